@@ -235,7 +235,7 @@ func newPassword() string { return rand.Text() }
 // port while the server is down.
 func freePort() (port uint16, err error) {
 	for range 100 {
-		port = 10000 + mathrand.N[uint16](22000) //nolint:gosec // A port is no secret.
+		port = 10000 + mathrand.N[uint16](22000)
 		var listener *net.TCPListener
 		if listener, err = net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: int(port)}); err == nil {
 			return port, listener.Close()

@@ -102,7 +102,7 @@ func (s *Simulator) admit(c *call) {
 	key, op := &b.keys.values[c.keyID], slices.Index(operations[:], c.Operation)
 	b.calls = append(b.calls, callRecord{
 		key: c.keyID, idempotencyKey: c.idempotencyID, previous: key.lastCall,
-		at: s.now(), operation: int8(op), fault: -1, //nolint:gosec // One of three.
+		at: s.now(), operation: int8(op), fault: -1,
 	})
 	key.lastCall = c.id
 	key.attempts[op]++
@@ -130,7 +130,7 @@ func (c *call) chooseFault() Fault {
 	// Drawing from the call's identity keeps a seed's faults the same in any order of arrival.
 	identity := fnv.New64a()
 	_, _ = identity.Write([]byte(strconv.Itoa(c.Attempt) + string(c.Operation) + c.Key))
-	draw := rand.New(rand.NewPCG(c.config.Seed, identity.Sum64())).Float64() //nolint:gosec // Seeded on purpose.
+	draw := rand.New(rand.NewPCG(c.config.Seed, identity.Sum64())).Float64()
 	for _, fault := range faults {
 		if draw -= rates[fault]; draw < 0 {
 			return fault
@@ -143,7 +143,7 @@ func (c *call) chooseFault() Fault {
 func (s *Simulator) play(c *call, apply effect) answer {
 	if c.fault != NoFault {
 		s.mu.Lock()
-		s.books.calls[c.id].fault = int8(slices.Index(faults, c.fault)) //nolint:gosec // One of a few.
+		s.books.calls[c.id].fault = int8(slices.Index(faults, c.fault))
 		s.mu.Unlock()
 	}
 	switch c.fault {
@@ -212,7 +212,7 @@ func (s *Simulator) finish(c *call, status int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	record := &s.books.calls[c.id]
-	record.status, record.endedAt = int16(status), s.now() //nolint:gosec // An HTTP status.
+	record.status, record.endedAt = int16(status), s.now()
 	s.stats.InFlight--
 }
 
