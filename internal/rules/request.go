@@ -1,0 +1,122 @@
+package rules
+
+import "time"
+
+func (e CancelRequested) apply(s *step) {
+	if s.CancelRequested {
+		return
+	}
+	s.CancelRequested, s.Facts.CancelReason = true, e.Reason
+	s.startAfresh()
+}
+
+// startAfresh gives new work its own backoff and its own time until review.
+func (s *step) startAfresh() {
+	s.OpenSince = s.now
+	if s.Status == Pending {
+		s.OpenSince = later(s.now, s.RunAt)
+	}
+	s.Facts.Failures, s.Facts.NotBefore, s.Facts.LookedUp = 0, time.Time{}, false
+}
+
+func (e Resolved) apply(s *step) {
+	if e.SeenVersion != s.Version || e.SeenAttempts != s.Attempts {
+		s.dropped = true
+		return
+	}
+	switch e.Verdict {
+	case VerdictConfirmed:
+		// Where the question was a cancel that failed, the answer is to keep the booking.
+		keep := s.Status == Cancelling || s.Review == ReviewCancelRefused || s.Review == ReviewCannotCancel
+		s.confirm(e.Ref, "")
+		s.Facts.CancelRound++
+		if keep {
+			s.CancelRequested, s.Facts.CancelReason = false, ""
+		}
+	case VerdictAbsent:
+		if s.Status == Rejected || s.Status == Cancelled {
+			s.Review = ""
+		} else {
+			s.cancel("found absent by a person", s.Status == Confirmed || s.Status == Cancelling)
+		}
+	case VerdictResend:
+		s.clearDoubt("found absent by a person")
+		s.Facts.NoRepeat = false
+		s.startAfresh()
+	case VerdictResume:
+		s.resume()
+	}
+}
+
+func (s *step) resume() {
+	s.Review = ""
+	s.startAfresh()
+	s.Facts.NoLookup, s.Facts.Exhausted, s.Facts.Changed = false, false, false
+	if s.Status == Confirmed || s.Status == Cancelling {
+		// The provider would replay its refusal under the old key.
+		s.Facts.CancelRound++
+		s.Facts.CancelRefused, s.Facts.NoRepeat = false, false
+	}
+}
+
+// A stale worker changes no status, but what it saw must not be forgotten.
+func (e Late) apply(s *step) {
+	answer := e.Answer
+	if !e.Op.Allows(answer.Outcome) {
+		return
+	}
+	switch {
+	case answer.Outcome == OutcomeConfirmed:
+		s.sawBooking(answer)
+	case answer.Outcome == OutcomeCancelled && s.Status == Confirmed:
+		s.Review, s.Reason = ReviewLateCancel, "a late answer says that it was cancelled"
+	case e.Op == Create && s.Status == Unknown:
+		s.Facts.NoRepeat = s.Facts.NoRepeat || answer.NoRepeat
+		if answer.Outcome == OutcomeDuplicate && s.Facts.Suspected == "" {
+			s.Facts.Suspected = ReviewDuplicate
+		}
+		if answer.Outcome == OutcomeInProgress && s.Ref == "" {
+			s.learn(answer.Ref, "")
+		}
+	}
+}
+
+func (s *step) sawBooking(answer Answer) {
+	if s.Status == Unknown {
+		s.learn(answer.Ref, answer.Result)
+		s.Facts.Suspected, s.Facts.LookedUp, s.Facts.Exhausted = ReviewUnrecorded, false, false
+		if s.Review != "" && !s.frozen() {
+			s.Review = ReviewUnrecorded
+		}
+		return
+	}
+	recorded := s.Status == Confirmed || s.Status == Cancelling || s.Facts.Booked
+	if recorded && (s.Ref == "" || answer.Ref == "" || s.Ref == answer.Ref) {
+		return
+	}
+	s.Review, s.Reason = ReviewUnrecorded, "a late answer shows a booking: "+answer.Ref
+}
+
+// Any number of calls may have been made since the state that survived, the last of them just now.
+func (Restored) apply(s *step) {
+	s.abandonClaim()
+	if s.finished() {
+		return
+	}
+	s.note("recover", "in_doubt", "the database lost commits")
+	s.Attempts++ // drops verdicts that were given before
+	s.SentUntil = later(s.SentUntil, s.now.Add(max(s.policy.CreateTimeout, s.policy.CancelTimeout)))
+	s.Reason = "the database lost commits"
+	s.startAfresh()
+	s.Facts.Exhausted = false
+	if s.Status == Confirmed || s.Status == Cancelling {
+		s.Status, s.Facts.CancelInDoubt = Cancelling, true
+		return
+	}
+	if s.Review == ReviewUnrecorded {
+		s.Facts.Suspected = ReviewUnrecorded
+	} else if s.Facts.Suspected != ReviewUnrecorded {
+		s.Facts.Suspected = ReviewRestored
+	}
+	s.Status, s.Facts.Repeated = Unknown, true
+}

@@ -1,0 +1,39 @@
+CREATE FUNCTION outbox.grant_access(role_name text, level text)
+RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    privilege text;
+BEGIN
+    level := lower(level);
+    IF level IS NULL OR level NOT IN ('producer', 'viewer', 'operator', 'relay') THEN
+        PERFORM outbox.fail('OB005', format('unknown level %L', level), 'Pass producer, viewer, operator or relay.');
+    ELSIF NOT EXISTS (SELECT FROM pg_roles WHERE rolname = role_name) THEN
+        PERFORM outbox.fail('OB005', format('there is no role %L', role_name), 'Create it first, with CREATE ROLE.');
+    END IF;
+
+    FOR privilege IN
+        SELECT what FROM (VALUES
+            ('producer viewer operator relay', 'USAGE ON SCHEMA outbox'),
+            ('producer relay', 'EXECUTE ON FUNCTION outbox.enqueue'),
+            ('producer operator relay', 'EXECUTE ON FUNCTION outbox.cancel'),
+            ('viewer operator relay', 'SELECT ON outbox.reservations, outbox.history, outbox.schema_version'),
+            ('operator relay', 'EXECUTE ON FUNCTION outbox.resolve, outbox.pause, outbox.resume'),
+            ('operator', 'EXECUTE ON FUNCTION outbox.erase, outbox.prune'),
+            ('relay', 'SELECT ON outbox.provider, outbox.reservation, outbox.river_migration'),
+            ('relay', 'SELECT, UPDATE ON outbox.state, outbox.state_open, outbox.state_closed'),
+            ('relay', 'SELECT, INSERT, DELETE ON outbox.request, outbox.event'),
+            ('relay', 'SELECT, INSERT, UPDATE, DELETE ON outbox.tally, outbox.replica, outbox.rate_limit,
+                       outbox.river_job, outbox.river_leader, outbox.river_queue'),
+            ('relay', 'USAGE ON SEQUENCE outbox.river_job_id_seq'),
+            ('relay', 'EXECUTE ON FUNCTION outbox.submit, outbox.may_notify, outbox.job_state, outbox.job_args,
+                       outbox.river_job_state_in_bitmask')
+        ) privileges (levels, what)
+        WHERE level = ANY (string_to_array(levels, ' '))
+    LOOP
+        EXECUTE format('GRANT %s TO %I', privilege, role_name);
+    END LOOP;
+END $$;
+
+REVOKE ALL ON SCHEMA outbox FROM PUBLIC;
+REVOKE ALL ON ALL TABLES IN SCHEMA outbox FROM PUBLIC;
+REVOKE ALL ON ALL SEQUENCES IN SCHEMA outbox FROM PUBLIC;
+REVOKE ALL ON ALL FUNCTIONS IN SCHEMA outbox FROM PUBLIC;
