@@ -12,6 +12,8 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
+//go:generate go test -run TestSchemaFileIsCurrent -update
+
 // Name is the schema that holds everything.
 const Name = "outbox"
 

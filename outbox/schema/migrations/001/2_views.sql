@@ -9,7 +9,10 @@ SELECT r.provider, r.key, r.subject, s.status, s.version, s.provider_ref, s.resu
            WHERE head.id <> s.id)
        END AS blocked_by,
        coalesce(s.settled_at, now()) - r.created_at AS age,
-       s.last_lookup, s.cancel_requested,
+       s.last_lookup,
+       s.cancel_requested OR EXISTS (SELECT FROM outbox.request q WHERE q.reservation_id = s.id AND q.kind = 'cancel')
+           AS cancel_requested,
+       EXISTS (SELECT FROM outbox.request q WHERE q.reservation_id = s.id) AS request_waiting,
        s.claim AS call_in_flight,
        s.write_back_at IS NOT NULL AS write_back_owed,
        s.write_back_error,
@@ -38,6 +41,8 @@ SELECT r.provider, r.key, r.subject, s.status, s.version, s.provider_ref, s.resu
            END
        END || coalesce(' (' || s.reason || ')', '') AS explanation,
        CASE
+           WHEN s.claim IS NULL AND EXISTS (SELECT FROM outbox.request q WHERE q.reservation_id = s.id)
+               THEN 'The relay will apply the request that is waiting.'
            WHEN s.review_reason IS NOT NULL AND s.next_attempt_at IS NOT NULL
                THEN 'A person must give a verdict, unless a further lookup settles it.'
            WHEN s.review_reason IS NOT NULL THEN 'A person must give a verdict.'
