@@ -3,6 +3,9 @@
 DO $$ BEGIN
     IF to_regnamespace('outbox') IS NULL THEN
         CREATE SCHEMA outbox;
+    ELSIF EXISTS (SELECT FROM pg_class WHERE relnamespace = to_regnamespace('outbox'))
+       OR EXISTS (SELECT FROM pg_proc WHERE pronamespace = to_regnamespace('outbox')) THEN
+        RAISE EXCEPTION 'schema outbox is not empty: if outbox-relay made it, run "outbox-relay migrate"; if not, rename it';
     END IF;
 END $$;
 
@@ -585,6 +588,9 @@ CROSS JOIN LATERAL (
     FROM outbox.request q WHERE q.reservation_id = r.id
 ) h;
 
+-- Arguments bring their own collation, so each comparison with a column names "C". Functions that look
+-- rows up turn off enable_seqscan, or a plan made while a table was small would be kept as it grows.
+
 -- Who is acting: the login role, and whoever a trusted tool names in the setting outbox.actor.
 CREATE FUNCTION outbox.actor() RETURNS text LANGUAGE sql STABLE
 RETURN coalesce(left(nullif(current_setting('outbox.actor', true), ''), 255) || ' via ', '') || session_user;
@@ -635,6 +641,8 @@ BEGIN
         WHEN payload IS NULL THEN outbox.fail('OB005', 'payload is null', 'Pass ''{}'' if there is nothing to send.')
         WHEN priority NOT BETWEEN 1 AND 4 THEN outbox.fail('OB005', format('priority is %s', priority),
             'Pass 1 (first) to 4 (last).')
+        WHEN idempotency_key COLLATE "C" ~ '^ |[^ -~]| $' THEN outbox.fail('OB005',
+            'idempotency_key would not survive in an HTTP header', 'Use printable ASCII, with no space at either end.')
         WHEN octet_length(payload::text) > 1048576 THEN outbox.fail('OB003',
             format('payload has %s bytes, and the limit is 1048576', octet_length(payload::text)),
             'Send a reference to large content instead.')
@@ -644,6 +652,44 @@ BEGIN
     END;
 END $$;
 
+-- jsonb holds 1e100000 in a few bytes, so printing a small payload could take gigabytes.
+CREATE FUNCTION outbox.large_payload_text(payload jsonb) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    IF EXISTS (
+        SELECT FROM (
+            SELECT sum(length(number::text)) OVER (ROWS UNBOUNDED PRECEDING) AS digits
+            FROM jsonb_path_query(payload,
+                'strict $.** ? (@.type() == "number") .abs() ? (@ > 1e30 || @ < 1e-30)') number) so_far
+        WHERE digits > 1048576
+    ) THEN
+        PERFORM outbox.fail('OB003', 'payload''s numbers have over 1048576 digits when written out', 'Send them as strings.');
+    END IF;
+    RETURN payload::text;
+END $$;
+
+-- What enqueue answers when it has inserted nothing: the status of a true repeat, or an error.
+CREATE FUNCTION outbox.repeat_status(provider text, key text, payload jsonb, idempotency_key text)
+RETURNS text LANGUAGE plpgsql SET enable_seqscan = off AS $$
+#variable_conflict use_variable
+DECLARE
+    existing record;
+BEGIN
+    -- This statement's snapshot includes the transaction that the insert waited for.
+    SELECT (SELECT s.status FROM outbox.state s WHERE s.id = r.id) AS status,
+           coalesce(r.payload::jsonb = payload,
+                    r.payload_hash = outbox.payload_hash(r.idempotency_key, payload::text COLLATE "C")) AS same
+    INTO existing FROM outbox.reservation r WHERE r.key = key COLLATE "C" AND r.provider = provider COLLATE "C";
+    IF NOT FOUND THEN
+        PERFORM outbox.require_provider(provider);
+        PERFORM outbox.fail('OB002', format('idempotency_key %L belongs to another key', idempotency_key),
+                            'Leave idempotency_key out, and a random one is made.');
+    ELSIF NOT existing.same THEN
+        PERFORM outbox.fail('OB002', format('key %L was enqueued for %s with another payload', key, provider),
+                            'A key names one attempt to book. Use a new key, and pass the old one as subject.');
+    END IF;
+    RETURN existing.status;
+END $$;
+
 CREATE FUNCTION outbox.enqueue(
     provider text, key text, payload jsonb,
     subject text = NULL, run_at timestamptz = NULL, deadline timestamptz = NULL,
@@ -651,16 +697,17 @@ CREATE FUNCTION outbox.enqueue(
 ) RETURNS text LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 #variable_conflict use_variable
 DECLARE
-    body     text := payload::text;
+    body     text := CASE WHEN pg_column_size(payload) > 2048 OR pg_column_compression(payload) IS NOT NULL
+                          THEN outbox.large_payload_text(payload) ELSE payload::text END;
     -- One that must wait for its turn gets a job that only asks for the turn.
     ordered  boolean := ordering_key IS NOT NULL;
     queue    text := CASE WHEN ordered THEN 'requests_' ELSE 'first_' END || provider;
     due      timestamptz := CASE WHEN ordered OR run_at IS NULL THEN now()
                                  ELSE greatest(now(), least(run_at, deadline)) END;
-    existing record;
 BEGIN
     IF key IS NULL OR body IS NULL OR '' IN (key, subject, ordering_key, idempotency_key)
        OR greatest(length(key), length(subject), length(ordering_key), length(idempotency_key)) > 255
+       OR idempotency_key COLLATE "C" ~ '^ |[^ -~]| $'
        OR priority NOT BETWEEN 1 AND 4 OR octet_length(body) > 1048576
        OR octet_length(body) > 128 AND payload @? 'strict $.**{65}'
        OR least(run_at, deadline) < '0001-01-02Z' OR greatest(run_at, deadline) > '9999-12-31Z' THEN
@@ -673,9 +720,10 @@ BEGIN
         SELECT clock_timestamp(), run_at, coalesce(priority, 2), idempotency_key IS NOT NULL, provider, key,
                coalesce(subject, key), coalesce(idempotency_key, gen_random_uuid()::text), ordering_key,
                -- A broken trace must not fail an order.
-               CASE WHEN traceparent ~ '^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$' THEN traceparent END,
+               CASE WHEN traceparent COLLATE "C" ~ '^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$'
+                    THEN traceparent END,
                outbox.actor(), body
-        FROM outbox.provider p WHERE p.name = provider
+        FROM outbox.provider p WHERE p.name = provider COLLATE "C"
         ON CONFLICT DO NOTHING
         RETURNING r.id, r.priority
     ), job AS (
@@ -691,26 +739,12 @@ BEGIN
            CASE WHEN NOT ordered THEN 'create' END, CASE WHEN NOT ordered THEN due END
     FROM reservation r, job j;
 
-    IF FOUND THEN
-        IF outbox.may_notify(queue) THEN
-            PERFORM pg_notify('outbox.river_insert', '{"queue":"' || queue || '"}');
-        END IF;
-        RETURN 'PENDING';
-    END IF;
-
-    -- This statement's snapshot includes the transaction that the insert waited for.
-    PERFORM outbox.require_provider(provider);
-    SELECT (SELECT s.status FROM outbox.state s WHERE s.id = r.id) AS status,
-           coalesce(r.payload::jsonb = payload, r.payload_hash = outbox.payload_hash(r.idempotency_key, body)) AS same
-    INTO existing FROM outbox.reservation r WHERE r.key = key AND r.provider = provider;
     IF NOT FOUND THEN
-        PERFORM outbox.fail('OB002', format('idempotency_key %L belongs to another key', idempotency_key),
-                            'Leave idempotency_key out, and a random one is made.');
-    ELSIF NOT existing.same THEN
-        PERFORM outbox.fail('OB002', format('key %L was enqueued for %s with another payload', key, provider),
-                            'A key names one attempt to book. Use a new key, and pass the old one as subject.');
+        RETURN outbox.repeat_status(provider, key, payload, idempotency_key);
+    ELSIF outbox.may_notify(queue) THEN
+        PERFORM pg_notify('outbox.river_insert', '{"queue":"' || queue || '"}');
     END IF;
-    RETURN existing.status;
+    RETURN 'PENDING';
 END $$;
 
 -- What is kept of an erased payload, so that enqueue still tells a repeat from a conflict.
@@ -719,7 +753,8 @@ RETURN sha256(convert_to(salt || payload, 'UTF8'));
 
 CREATE FUNCTION outbox.find(provider text, key text) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
-    id bigint := (SELECT r.id FROM outbox.reservation r WHERE r.key = find.key AND r.provider = find.provider);
+    id bigint := (SELECT r.id FROM outbox.reservation r
+                  WHERE r.key = find.key COLLATE "C" AND r.provider = find.provider COLLATE "C");
 BEGIN
     IF id IS NULL THEN
         PERFORM outbox.require_provider(provider);
@@ -747,7 +782,7 @@ BEGIN
 END $$;
 
 CREATE FUNCTION outbox.cancel(provider text, key text, reason text = NULL)
-RETURNS text LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+RETURNS text LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
 DECLARE
     target bigint := outbox.find(provider, key);
 BEGIN
@@ -757,7 +792,7 @@ BEGIN
 END $$;
 
 CREATE FUNCTION outbox.resolve(provider text, key text, verdict text, note text, provider_ref text = NULL)
-RETURNS text LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+RETURNS text LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
 DECLARE
     target bigint := outbox.find(provider, key);
     seen   record;
@@ -771,7 +806,7 @@ BEGIN
     CASE
         WHEN verdict IS NULL OR verdict NOT IN ('confirmed', 'absent', 'resend', 'resume') THEN outbox.fail('OB005',
             format('unknown verdict %L', left(verdict, 64)), 'Pass confirmed, absent, resend or resume.')
-        WHEN coalesce(note, '') !~ '\S' THEN outbox.fail('OB005', 'a verdict needs a note',
+        WHEN coalesce(note, '') COLLATE "C" !~ '\S' THEN outbox.fail('OB005', 'a verdict needs a note',
             'Say how you know. The note is kept in the history.')
         WHEN provider_ref IS NOT NULL AND verdict <> 'confirmed' THEN outbox.fail('OB005',
             'provider_ref goes only with the verdict confirmed', 'Leave it out.')
@@ -796,7 +831,7 @@ CREATE FUNCTION outbox.register_provider(name text)
 RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     -- The name becomes part of a River queue's name.
-    IF NOT coalesce(name ~ '^[a-z0-9]+([_-][a-z0-9]+)*$' AND length(name) <= 48, false) THEN
+    IF NOT coalesce(name COLLATE "C" ~ '^[a-z0-9]+([_-][a-z0-9]+)*$' AND length(name) <= 48, false) THEN
         PERFORM outbox.fail('OB005', format('%L cannot name a provider', left(name, 64)),
                             'Use up to 48 lower-case letters and digits, with single "-" or "_" between them.');
     END IF;
@@ -839,7 +874,7 @@ BEGIN
 END $$;
 
 CREATE FUNCTION outbox.erase(provider text, key text)
-RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
 DECLARE
     target bigint := outbox.find(provider, key);
 BEGIN
@@ -857,23 +892,164 @@ BEGIN
 END $$;
 
 CREATE FUNCTION outbox.prune(older_than interval, at_most int = 10000)
-RETURNS int LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+RETURNS int LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+SET enable_seqscan = off SET enable_sort = off SET jit = off AS $$
 DECLARE
-    pruned bigint[];
+    candidate record;
+    pruned    bigint[] := '{}';
 BEGIN
     IF NOT coalesce(older_than >= interval '0' AND at_most > 0, false) THEN
         PERFORM outbox.fail('OB005', 'prune needs an age and a positive count',
                             'For example: outbox.prune(''90 days'').');
     END IF;
-    -- Whatever is not yet pruned has a first event, so earlier runs cost this one nothing.
-    pruned := outbox.forget(ARRAY(
-        SELECT e.reservation_id FROM outbox.event e
-        WHERE e.seq = 1 AND e.at < now() - older_than
-          AND (SELECT s.settled_at FROM outbox.state_closed s WHERE s.id = e.reservation_id) < now() - older_than
-        ORDER BY e.reservation_id LIMIT at_most));
+    -- Only what is not yet pruned has a first event, and ids grow with time. So the walk starts
+    -- after what earlier runs pruned, and ends at the first reservation that is too young.
+    FOR candidate IN
+        SELECT e.reservation_id AS id,
+               (SELECT r.created_at FROM outbox.reservation r WHERE r.id = e.reservation_id) AS created_at,
+               (SELECT s.settled_at FROM outbox.state_closed s WHERE s.id = e.reservation_id
+                AND NOT EXISTS (SELECT FROM outbox.request q WHERE q.reservation_id = s.id)) AS settled_at
+        FROM outbox.event e WHERE e.seq = 1 ORDER BY e.reservation_id
+    LOOP
+        EXIT WHEN candidate.created_at >= now() - older_than OR cardinality(pruned) = at_most;
+        IF candidate.settled_at < now() - older_than THEN
+            pruned := pruned || candidate.id;
+        END IF;
+    END LOOP;
+    pruned := outbox.forget(pruned);
     DELETE FROM outbox.event e WHERE e.reservation_id = ANY (pruned);
     UPDATE outbox.state_closed s SET events = 0 WHERE s.id = ANY (pruned);
     RETURN coalesce(cardinality(pruned), 0);
+END $$;
+
+CREATE VIEW outbox.providers AS
+SELECT p.name, p.paused, e.at AS changed_at, e.actor AS changed_by, e.note
+FROM outbox.provider p
+LEFT JOIN LATERAL (SELECT * FROM outbox.provider_event e WHERE e.provider = p.name ORDER BY e.at DESC LIMIT 1) e ON true;
+
+CREATE VIEW outbox.provider_history AS
+SELECT provider, at, action, actor, note FROM outbox.provider_event;
+
+CREATE VIEW outbox.replicas AS
+SELECT id, version, providers, open_breakers, started_at, seen_at, seen_at > now() - interval '5 seconds' AS live
+FROM outbox.replica;
+
+-- How many reservations reached a final status in each minute of the last day, and how long they took.
+CREATE VIEW outbox.throughput AS
+SELECT minute, provider, status, sum(entered)::bigint AS count, sum(total_seconds) AS total_seconds
+FROM outbox.tally WHERE minute > 'epoch' GROUP BY minute, provider, status;
+
+CREATE VIEW outbox.totals AS
+SELECT provider, status, sum(entered - exited)::bigint AS count FROM outbox.tally GROUP BY provider, status;
+
+-- Counts open reservations in bounded time. It reads the oldest exact_up_to, then as many more of
+-- those that are not plainly PENDING, and estimates what is left from a sample of pages. The heads of
+-- the job queues are read too, so that one provider's backlog cannot hide another's few stuck rows.
+CREATE FUNCTION outbox.open_work(exact_up_to int = 25000)
+RETURNS TABLE (provider text, status text, in_review boolean, write_back_owed boolean, count bigint,
+               oldest timestamptz, pending_estimated boolean, all_estimated boolean)
+LANGUAGE sql STABLE SECURITY DEFINER ROWS 100
+SET search_path = pg_catalog, pg_temp SET jit = off SET enable_seqscan = off SET enable_bitmapscan = off AS $$
+    WITH oldest AS (
+        SELECT s.provider, s.status, s.review_reason IS NOT NULL AS in_review, s.write_back_at IS NOT NULL AS owed,
+               count(*) AS counted, min(s.open_since) AS since, max(s.id) AS last
+        FROM (SELECT * FROM outbox.state_open ORDER BY id LIMIT exact_up_to) s
+        GROUP BY 1, 2, 3, 4
+    ), oldest_end AS (
+        SELECT CASE WHEN sum(counted) = exact_up_to THEN max(last) END AS id FROM oldest
+    ), notable AS (
+        SELECT s.provider, s.status, s.review_reason IS NOT NULL AS in_review, s.write_back_at IS NOT NULL AS owed,
+               count(*) AS counted, min(s.open_since) AS since, max(s.id) AS last
+        FROM (SELECT * FROM outbox.state_open o
+              WHERE (o.status <> 'PENDING' OR o.review_reason IS NOT NULL) AND o.id > (SELECT id FROM oldest_end)
+              ORDER BY o.id LIMIT exact_up_to / 2) s
+        GROUP BY 1, 2, 3, 4
+    ), notable_end AS (
+        SELECT CASE WHEN sum(counted) = exact_up_to / 2 THEN max(last) END AS id FROM notable
+    ), sample AS (
+        SELECT least(1, 1000.0 * 8192 / greatest(pg_relation_size('outbox.state_open'), 1))::float8 AS share
+    ), queues AS (
+        SELECT name FROM outbox.river_queue UNION SELECT 'first_' || name COLLATE "default" FROM outbox.provider
+    ), glimpsed AS (
+        SELECT s.id, s.provider, s.status, s.review_reason, s.write_back_at, s.open_since,
+               1 / (SELECT share FROM sample) AS sampled, 0 AS queued
+        FROM outbox.state_open s TABLESAMPLE SYSTEM ((SELECT 100 * share FROM sample)) REPEATABLE (0)
+        UNION ALL
+        SELECT s.id, s.provider, s.status, s.review_reason, s.write_back_at, s.open_since, 0, 1
+        FROM queues q
+        CROSS JOIN unnest('{available,running,retryable,scheduled}'::outbox.river_job_state[]) job_state
+        CROSS JOIN generate_series(1, 4) job_priority
+        CROSS JOIN LATERAL (
+            SELECT j.id, (j.args ->> 'id')::bigint AS reservation_id FROM outbox.river_job j
+            WHERE j.state = job_state AND j.queue = q.name AND j.priority = job_priority
+            ORDER BY j.scheduled_at LIMIT (SELECT 10 + 2000 / count(*) FROM queues)) head
+        CROSS JOIN LATERAL (SELECT * FROM outbox.state_open o WHERE o.id = head.reservation_id OFFSET 0) s
+        WHERE s.job_id = head.id
+    ), rest AS (
+        SELECT g.provider, g.status, g.review_reason IS NOT NULL AS in_review, g.write_back_at IS NOT NULL AS owed,
+               greatest(round(sum(g.sampled))::bigint, sum(g.queued)) AS counted, min(g.open_since) AS since,
+               NULL::bigint AS last
+        FROM glimpsed g
+        WHERE (SELECT id FROM oldest_end) IS NOT NULL
+          AND g.id > CASE WHEN g.status = 'PENDING' AND g.review_reason IS NULL
+                          THEN (SELECT id FROM oldest_end) ELSE (SELECT id FROM notable_end) END
+        GROUP BY 1, 2, 3, 4
+    )
+    SELECT w.provider, w.status, w.in_review, w.owed, sum(w.counted)::bigint,
+           min(w.since) FILTER (WHERE w.since <= now()),
+           (SELECT id IS NOT NULL FROM oldest_end), (SELECT id IS NOT NULL FROM notable_end)
+    FROM (TABLE oldest UNION ALL TABLE notable UNION ALL TABLE rest) w
+    GROUP BY 1, 2, 3, 4
+$$;
+
+-- The ids of one page of reservations. Null arguments match everything. Indexes narrow the rows as far
+-- as they can, and at most scan_limit of those are examined: the last is then returned even if it does
+-- not match, so that the caller can go on from there.
+CREATE FUNCTION outbox.page(
+    provider text, status text, review_reason text, only_open boolean, only_review boolean, only_owed boolean,
+    older_than interval, ids bigint[], search text, oldest_first boolean, after bigint, page_size int, scan_limit int
+) RETURNS TABLE (id bigint, matches boolean, scanned bigint)
+LANGUAGE plpgsql STABLE SECURITY DEFINER ROWS 50
+SET search_path = pg_catalog, pg_temp SET jit = off SET plan_cache_mode = force_custom_plan AS $$
+#variable_conflict use_variable
+DECLARE
+    notable boolean := only_review OR review_reason IS NOT NULL OR status IN ('UNKNOWN', 'CANCELLING');
+    open    boolean := notable OR only_open OR only_owed OR status = 'PENDING';
+    found   bigint[] := ids;
+BEGIN
+    IF search IS NOT NULL THEN
+        found := ARRAY(
+            SELECT f.id FROM (
+                SELECT r.id FROM outbox.reservation r WHERE r.key = search
+                UNION SELECT r.id FROM outbox.reservation r WHERE r.subject = search
+                UNION SELECT s.id FROM outbox.state_closed s WHERE s.provider_ref = search
+                UNION SELECT s.id FROM outbox.state_open s
+                      WHERE s.provider_ref = search AND (s.status <> 'PENDING' OR s.review_reason IS NOT NULL)
+            ) f WHERE ids IS NULL OR f.id = ANY (ids));
+    END IF;
+
+    RETURN QUERY
+    SELECT * FROM (
+        SELECT c.id,
+               (provider IS NULL OR c.provider = provider) AND (status IS NULL OR c.status = status)
+               AND (NOT only_review OR c.review_reason IS NOT NULL)
+               AND (review_reason IS NULL OR c.review_reason IS NOT DISTINCT FROM review_reason)
+               AND (older_than IS NULL
+                    OR (SELECT r.created_at < now() - older_than FROM outbox.reservation r WHERE r.id = c.id)) AS matches,
+               row_number() OVER (ROWS UNBOUNDED PRECEDING) AS scanned
+        FROM (SELECT s.id, s.provider, s.status, s.review_reason FROM outbox.state s
+              WHERE (found IS NULL OR s.id = ANY (found))
+                AND (after IS NULL OR CASE WHEN oldest_first THEN s.id > after ELSE s.id < after END)
+                AND (open IS NOT TRUE OR NOT s.closed)
+                AND (NOT only_owed OR s.write_back_at IS NOT NULL)
+                AND (notable IS NOT TRUE OR s.status <> 'PENDING' OR s.review_reason IS NOT NULL)
+                AND (status IS NULL OR status NOT IN ('REJECTED', 'CANCELLED') OR s.status = status)
+                AND (status IS NULL OR status = 'PENDING' OR s.status <> 'PENDING')
+              ORDER BY CASE WHEN oldest_first THEN s.id END, CASE WHEN NOT oldest_first THEN s.id END DESC
+              LIMIT scan_limit) c
+    ) examined
+    WHERE examined.matches OR examined.scanned = scan_limit
+    LIMIT page_size;
 END $$;
 
 CREATE FUNCTION outbox.grant_access(role_name text, level text)
@@ -884,7 +1060,7 @@ BEGIN
     level := lower(level);
     IF level IS NULL OR level NOT IN ('producer', 'viewer', 'operator', 'relay') THEN
         PERFORM outbox.fail('OB005', format('unknown level %L', level), 'Pass producer, viewer, operator or relay.');
-    ELSIF NOT EXISTS (SELECT FROM pg_roles WHERE rolname = role_name) THEN
+    ELSIF NOT EXISTS (SELECT FROM pg_roles WHERE rolname = role_name COLLATE "C") THEN
         PERFORM outbox.fail('OB005', format('there is no role %L', role_name), 'Create it first, with CREATE ROLE.');
     END IF;
 
@@ -894,6 +1070,9 @@ BEGIN
             ('producer relay', 'EXECUTE ON FUNCTION outbox.enqueue'),
             ('producer operator relay', 'EXECUTE ON FUNCTION outbox.cancel'),
             ('viewer operator relay', 'SELECT ON outbox.reservations, outbox.history, outbox.schema_version'),
+            ('viewer operator relay', 'SELECT ON outbox.providers, outbox.provider_history, outbox.replicas,
+                                       outbox.throughput, outbox.totals'),
+            ('viewer operator relay', 'EXECUTE ON FUNCTION outbox.open_work, outbox.page'),
             ('operator relay', 'EXECUTE ON FUNCTION outbox.resolve, outbox.pause, outbox.resume'),
             ('operator', 'EXECUTE ON FUNCTION outbox.erase, outbox.prune'),
             ('relay', 'SELECT ON outbox.provider, outbox.reservation, outbox.river_migration'),
@@ -909,9 +1088,27 @@ BEGIN
     LOOP
         EXECUTE format('GRANT %s TO %I', privilege, role_name);
     END LOOP;
+
+    -- A GRANT that its author may not give is only a warning.
+    IF NOT has_schema_privilege(role_name, 'outbox', 'USAGE') THEN
+        PERFORM outbox.fail('42501', format('%s may not grant the use of schema outbox', current_user),
+                            format('Have an administrator run: ALTER SCHEMA outbox OWNER TO %I', current_user));
+    END IF;
 END $$;
 
-REVOKE ALL ON SCHEMA outbox FROM PUBLIC;
-REVOKE ALL ON ALL TABLES IN SCHEMA outbox FROM PUBLIC;
-REVOKE ALL ON ALL SEQUENCES IN SCHEMA outbox FROM PUBLIC;
-REVOKE ALL ON ALL FUNCTIONS IN SCHEMA outbox FROM PUBLIC;
+-- Nobody starts with access: not PUBLIC, and not a role that ALTER DEFAULT PRIVILEGES favours.
+DO $$
+DECLARE
+    grantee text;
+BEGIN
+    FOR grantee IN
+        SELECT 'PUBLIC' UNION
+        SELECT acl.grantee::regrole::text FROM pg_default_acl, aclexplode(defaclacl) acl
+        WHERE pg_get_userbyid(defaclrole) = current_user AND acl.grantee NOT IN (0, defaclrole)
+    LOOP
+        EXECUTE format('REVOKE ALL ON SCHEMA outbox FROM %1$s;
+                        REVOKE ALL ON ALL TABLES IN SCHEMA outbox FROM %1$s;
+                        REVOKE ALL ON ALL SEQUENCES IN SCHEMA outbox FROM %1$s;
+                        REVOKE ALL ON ALL FUNCTIONS IN SCHEMA outbox FROM %1$s', grantee);
+    END LOOP;
+END $$;

@@ -63,6 +63,9 @@ const preamble = `-- The schema of outbox-relay, as printed by "outbox-relay mig
 DO $$ BEGIN
     IF to_regnamespace('outbox') IS NULL THEN
         CREATE SCHEMA outbox;
+    ELSIF EXISTS (SELECT FROM pg_class WHERE relnamespace = to_regnamespace('outbox'))
+       OR EXISTS (SELECT FROM pg_proc WHERE pronamespace = to_regnamespace('outbox')) THEN
+        RAISE EXCEPTION 'schema outbox is not empty: if outbox-relay made it, run "outbox-relay migrate"; if not, rename it';
     END IF;
 END $$;
 `
@@ -93,7 +96,8 @@ func install(ctx context.Context, tx pgx.Tx) error {
 	if err != nil {
 		return err
 	}
-	if _, err := tx.Exec(ctx, script); err != nil {
+	// Views and SQL functions bind their names now, and must not find a look-alike in another schema.
+	if _, err := tx.Exec(ctx, "SET LOCAL search_path = pg_catalog, pg_temp;\n"+script); err != nil {
 		return fmt.Errorf("install the schema: %w", err)
 	}
 	return nil

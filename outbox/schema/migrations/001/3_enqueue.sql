@@ -1,3 +1,6 @@
+-- Arguments bring their own collation, so each comparison with a column names "C". Functions that look
+-- rows up turn off enable_seqscan, or a plan made while a table was small would be kept as it grows.
+
 -- Who is acting: the login role, and whoever a trusted tool names in the setting outbox.actor.
 CREATE FUNCTION outbox.actor() RETURNS text LANGUAGE sql STABLE
 RETURN coalesce(left(nullif(current_setting('outbox.actor', true), ''), 255) || ' via ', '') || session_user;
@@ -48,6 +51,8 @@ BEGIN
         WHEN payload IS NULL THEN outbox.fail('OB005', 'payload is null', 'Pass ''{}'' if there is nothing to send.')
         WHEN priority NOT BETWEEN 1 AND 4 THEN outbox.fail('OB005', format('priority is %s', priority),
             'Pass 1 (first) to 4 (last).')
+        WHEN idempotency_key COLLATE "C" ~ '^ |[^ -~]| $' THEN outbox.fail('OB005',
+            'idempotency_key would not survive in an HTTP header', 'Use printable ASCII, with no space at either end.')
         WHEN octet_length(payload::text) > 1048576 THEN outbox.fail('OB003',
             format('payload has %s bytes, and the limit is 1048576', octet_length(payload::text)),
             'Send a reference to large content instead.')
@@ -57,6 +62,44 @@ BEGIN
     END;
 END $$;
 
+-- jsonb holds 1e100000 in a few bytes, so printing a small payload could take gigabytes.
+CREATE FUNCTION outbox.large_payload_text(payload jsonb) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    IF EXISTS (
+        SELECT FROM (
+            SELECT sum(length(number::text)) OVER (ROWS UNBOUNDED PRECEDING) AS digits
+            FROM jsonb_path_query(payload,
+                'strict $.** ? (@.type() == "number") .abs() ? (@ > 1e30 || @ < 1e-30)') number) so_far
+        WHERE digits > 1048576
+    ) THEN
+        PERFORM outbox.fail('OB003', 'payload''s numbers have over 1048576 digits when written out', 'Send them as strings.');
+    END IF;
+    RETURN payload::text;
+END $$;
+
+-- What enqueue answers when it has inserted nothing: the status of a true repeat, or an error.
+CREATE FUNCTION outbox.repeat_status(provider text, key text, payload jsonb, idempotency_key text)
+RETURNS text LANGUAGE plpgsql SET enable_seqscan = off AS $$
+#variable_conflict use_variable
+DECLARE
+    existing record;
+BEGIN
+    -- This statement's snapshot includes the transaction that the insert waited for.
+    SELECT (SELECT s.status FROM outbox.state s WHERE s.id = r.id) AS status,
+           coalesce(r.payload::jsonb = payload,
+                    r.payload_hash = outbox.payload_hash(r.idempotency_key, payload::text COLLATE "C")) AS same
+    INTO existing FROM outbox.reservation r WHERE r.key = key COLLATE "C" AND r.provider = provider COLLATE "C";
+    IF NOT FOUND THEN
+        PERFORM outbox.require_provider(provider);
+        PERFORM outbox.fail('OB002', format('idempotency_key %L belongs to another key', idempotency_key),
+                            'Leave idempotency_key out, and a random one is made.');
+    ELSIF NOT existing.same THEN
+        PERFORM outbox.fail('OB002', format('key %L was enqueued for %s with another payload', key, provider),
+                            'A key names one attempt to book. Use a new key, and pass the old one as subject.');
+    END IF;
+    RETURN existing.status;
+END $$;
+
 CREATE FUNCTION outbox.enqueue(
     provider text, key text, payload jsonb,
     subject text = NULL, run_at timestamptz = NULL, deadline timestamptz = NULL,
@@ -64,16 +107,17 @@ CREATE FUNCTION outbox.enqueue(
 ) RETURNS text LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 #variable_conflict use_variable
 DECLARE
-    body     text := payload::text;
+    body     text := CASE WHEN pg_column_size(payload) > 2048 OR pg_column_compression(payload) IS NOT NULL
+                          THEN outbox.large_payload_text(payload) ELSE payload::text END;
     -- One that must wait for its turn gets a job that only asks for the turn.
     ordered  boolean := ordering_key IS NOT NULL;
     queue    text := CASE WHEN ordered THEN 'requests_' ELSE 'first_' END || provider;
     due      timestamptz := CASE WHEN ordered OR run_at IS NULL THEN now()
                                  ELSE greatest(now(), least(run_at, deadline)) END;
-    existing record;
 BEGIN
     IF key IS NULL OR body IS NULL OR '' IN (key, subject, ordering_key, idempotency_key)
        OR greatest(length(key), length(subject), length(ordering_key), length(idempotency_key)) > 255
+       OR idempotency_key COLLATE "C" ~ '^ |[^ -~]| $'
        OR priority NOT BETWEEN 1 AND 4 OR octet_length(body) > 1048576
        OR octet_length(body) > 128 AND payload @? 'strict $.**{65}'
        OR least(run_at, deadline) < '0001-01-02Z' OR greatest(run_at, deadline) > '9999-12-31Z' THEN
@@ -86,9 +130,10 @@ BEGIN
         SELECT clock_timestamp(), run_at, coalesce(priority, 2), idempotency_key IS NOT NULL, provider, key,
                coalesce(subject, key), coalesce(idempotency_key, gen_random_uuid()::text), ordering_key,
                -- A broken trace must not fail an order.
-               CASE WHEN traceparent ~ '^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$' THEN traceparent END,
+               CASE WHEN traceparent COLLATE "C" ~ '^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$'
+                    THEN traceparent END,
                outbox.actor(), body
-        FROM outbox.provider p WHERE p.name = provider
+        FROM outbox.provider p WHERE p.name = provider COLLATE "C"
         ON CONFLICT DO NOTHING
         RETURNING r.id, r.priority
     ), job AS (
@@ -104,26 +149,12 @@ BEGIN
            CASE WHEN NOT ordered THEN 'create' END, CASE WHEN NOT ordered THEN due END
     FROM reservation r, job j;
 
-    IF FOUND THEN
-        IF outbox.may_notify(queue) THEN
-            PERFORM pg_notify('outbox.river_insert', '{"queue":"' || queue || '"}');
-        END IF;
-        RETURN 'PENDING';
-    END IF;
-
-    -- This statement's snapshot includes the transaction that the insert waited for.
-    PERFORM outbox.require_provider(provider);
-    SELECT (SELECT s.status FROM outbox.state s WHERE s.id = r.id) AS status,
-           coalesce(r.payload::jsonb = payload, r.payload_hash = outbox.payload_hash(r.idempotency_key, body)) AS same
-    INTO existing FROM outbox.reservation r WHERE r.key = key AND r.provider = provider;
     IF NOT FOUND THEN
-        PERFORM outbox.fail('OB002', format('idempotency_key %L belongs to another key', idempotency_key),
-                            'Leave idempotency_key out, and a random one is made.');
-    ELSIF NOT existing.same THEN
-        PERFORM outbox.fail('OB002', format('key %L was enqueued for %s with another payload', key, provider),
-                            'A key names one attempt to book. Use a new key, and pass the old one as subject.');
+        RETURN outbox.repeat_status(provider, key, payload, idempotency_key);
+    ELSIF outbox.may_notify(queue) THEN
+        PERFORM pg_notify('outbox.river_insert', '{"queue":"' || queue || '"}');
     END IF;
-    RETURN existing.status;
+    RETURN 'PENDING';
 END $$;
 
 -- What is kept of an erased payload, so that enqueue still tells a repeat from a conflict.

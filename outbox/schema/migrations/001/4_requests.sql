@@ -1,6 +1,7 @@
 CREATE FUNCTION outbox.find(provider text, key text) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
-    id bigint := (SELECT r.id FROM outbox.reservation r WHERE r.key = find.key AND r.provider = find.provider);
+    id bigint := (SELECT r.id FROM outbox.reservation r
+                  WHERE r.key = find.key COLLATE "C" AND r.provider = find.provider COLLATE "C");
 BEGIN
     IF id IS NULL THEN
         PERFORM outbox.require_provider(provider);
@@ -28,7 +29,7 @@ BEGIN
 END $$;
 
 CREATE FUNCTION outbox.cancel(provider text, key text, reason text = NULL)
-RETURNS text LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+RETURNS text LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
 DECLARE
     target bigint := outbox.find(provider, key);
 BEGIN
@@ -38,7 +39,7 @@ BEGIN
 END $$;
 
 CREATE FUNCTION outbox.resolve(provider text, key text, verdict text, note text, provider_ref text = NULL)
-RETURNS text LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+RETURNS text LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
 DECLARE
     target bigint := outbox.find(provider, key);
     seen   record;
@@ -52,7 +53,7 @@ BEGIN
     CASE
         WHEN verdict IS NULL OR verdict NOT IN ('confirmed', 'absent', 'resend', 'resume') THEN outbox.fail('OB005',
             format('unknown verdict %L', left(verdict, 64)), 'Pass confirmed, absent, resend or resume.')
-        WHEN coalesce(note, '') !~ '\S' THEN outbox.fail('OB005', 'a verdict needs a note',
+        WHEN coalesce(note, '') COLLATE "C" !~ '\S' THEN outbox.fail('OB005', 'a verdict needs a note',
             'Say how you know. The note is kept in the history.')
         WHEN provider_ref IS NOT NULL AND verdict <> 'confirmed' THEN outbox.fail('OB005',
             'provider_ref goes only with the verdict confirmed', 'Leave it out.')

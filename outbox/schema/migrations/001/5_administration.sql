@@ -2,7 +2,7 @@ CREATE FUNCTION outbox.register_provider(name text)
 RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     -- The name becomes part of a River queue's name.
-    IF NOT coalesce(name ~ '^[a-z0-9]+([_-][a-z0-9]+)*$' AND length(name) <= 48, false) THEN
+    IF NOT coalesce(name COLLATE "C" ~ '^[a-z0-9]+([_-][a-z0-9]+)*$' AND length(name) <= 48, false) THEN
         PERFORM outbox.fail('OB005', format('%L cannot name a provider', left(name, 64)),
                             'Use up to 48 lower-case letters and digits, with single "-" or "_" between them.');
     END IF;
@@ -45,7 +45,7 @@ BEGIN
 END $$;
 
 CREATE FUNCTION outbox.erase(provider text, key text)
-RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
 DECLARE
     target bigint := outbox.find(provider, key);
 BEGIN
@@ -63,20 +63,31 @@ BEGIN
 END $$;
 
 CREATE FUNCTION outbox.prune(older_than interval, at_most int = 10000)
-RETURNS int LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+RETURNS int LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+SET enable_seqscan = off SET enable_sort = off SET jit = off AS $$
 DECLARE
-    pruned bigint[];
+    candidate record;
+    pruned    bigint[] := '{}';
 BEGIN
     IF NOT coalesce(older_than >= interval '0' AND at_most > 0, false) THEN
         PERFORM outbox.fail('OB005', 'prune needs an age and a positive count',
                             'For example: outbox.prune(''90 days'').');
     END IF;
-    -- Whatever is not yet pruned has a first event, so earlier runs cost this one nothing.
-    pruned := outbox.forget(ARRAY(
-        SELECT e.reservation_id FROM outbox.event e
-        WHERE e.seq = 1 AND e.at < now() - older_than
-          AND (SELECT s.settled_at FROM outbox.state_closed s WHERE s.id = e.reservation_id) < now() - older_than
-        ORDER BY e.reservation_id LIMIT at_most));
+    -- Only what is not yet pruned has a first event, and ids grow with time. So the walk starts
+    -- after what earlier runs pruned, and ends at the first reservation that is too young.
+    FOR candidate IN
+        SELECT e.reservation_id AS id,
+               (SELECT r.created_at FROM outbox.reservation r WHERE r.id = e.reservation_id) AS created_at,
+               (SELECT s.settled_at FROM outbox.state_closed s WHERE s.id = e.reservation_id
+                AND NOT EXISTS (SELECT FROM outbox.request q WHERE q.reservation_id = s.id)) AS settled_at
+        FROM outbox.event e WHERE e.seq = 1 ORDER BY e.reservation_id
+    LOOP
+        EXIT WHEN candidate.created_at >= now() - older_than OR cardinality(pruned) = at_most;
+        IF candidate.settled_at < now() - older_than THEN
+            pruned := pruned || candidate.id;
+        END IF;
+    END LOOP;
+    pruned := outbox.forget(pruned);
     DELETE FROM outbox.event e WHERE e.reservation_id = ANY (pruned);
     UPDATE outbox.state_closed s SET events = 0 WHERE s.id = ANY (pruned);
     RETURN coalesce(cardinality(pruned), 0);

@@ -6,7 +6,7 @@ BEGIN
     level := lower(level);
     IF level IS NULL OR level NOT IN ('producer', 'viewer', 'operator', 'relay') THEN
         PERFORM outbox.fail('OB005', format('unknown level %L', level), 'Pass producer, viewer, operator or relay.');
-    ELSIF NOT EXISTS (SELECT FROM pg_roles WHERE rolname = role_name) THEN
+    ELSIF NOT EXISTS (SELECT FROM pg_roles WHERE rolname = role_name COLLATE "C") THEN
         PERFORM outbox.fail('OB005', format('there is no role %L', role_name), 'Create it first, with CREATE ROLE.');
     END IF;
 
@@ -34,9 +34,27 @@ BEGIN
     LOOP
         EXECUTE format('GRANT %s TO %I', privilege, role_name);
     END LOOP;
+
+    -- A GRANT that its author may not give is only a warning.
+    IF NOT has_schema_privilege(role_name, 'outbox', 'USAGE') THEN
+        PERFORM outbox.fail('42501', format('%s may not grant the use of schema outbox', current_user),
+                            format('Have an administrator run: ALTER SCHEMA outbox OWNER TO %I', current_user));
+    END IF;
 END $$;
 
-REVOKE ALL ON SCHEMA outbox FROM PUBLIC;
-REVOKE ALL ON ALL TABLES IN SCHEMA outbox FROM PUBLIC;
-REVOKE ALL ON ALL SEQUENCES IN SCHEMA outbox FROM PUBLIC;
-REVOKE ALL ON ALL FUNCTIONS IN SCHEMA outbox FROM PUBLIC;
+-- Nobody starts with access: not PUBLIC, and not a role that ALTER DEFAULT PRIVILEGES favours.
+DO $$
+DECLARE
+    grantee text;
+BEGIN
+    FOR grantee IN
+        SELECT 'PUBLIC' UNION
+        SELECT acl.grantee::regrole::text FROM pg_default_acl, aclexplode(defaclacl) acl
+        WHERE pg_get_userbyid(defaclrole) = current_user AND acl.grantee NOT IN (0, defaclrole)
+    LOOP
+        EXECUTE format('REVOKE ALL ON SCHEMA outbox FROM %1$s;
+                        REVOKE ALL ON ALL TABLES IN SCHEMA outbox FROM %1$s;
+                        REVOKE ALL ON ALL SEQUENCES IN SCHEMA outbox FROM %1$s;
+                        REVOKE ALL ON ALL FUNCTIONS IN SCHEMA outbox FROM %1$s', grantee);
+    END LOOP;
+END $$;
