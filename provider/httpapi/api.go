@@ -2,11 +2,10 @@ package httpapi
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -50,7 +49,7 @@ func New(config Config, dir string) (*API, error) {
 			Mode: config.Idempotency.Mode, Window: time.Duration(config.Idempotency.Window), MaxLag: time.Duration(config.MaxLag),
 		},
 	}}
-	for _, step := range []func() error{b.baseURL, config.Idempotency.check, b.newTransport, b.auth, b.allOperations} {
+	for _, step := range []func() error{b.baseURL, config.Idempotency.check, b.newTransport, b.auth, b.allOperations, b.checkRefs} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -72,6 +71,10 @@ func (b builder) baseURL() error {
 	}
 	if base.RawQuery != "" || base.Fragment != "" {
 		return at.errorf("must not have a query or fragment: use query, or auth.query for a credential")
+	}
+	// A part of the path that comes from the environment may be a token.
+	if template, err := b.compiler.Template(string(b.config.BaseURL), 0); err == nil {
+		b.secrets.add(private, slices.DeleteFunc(template.Secrets(), func(value func() string) bool { return !strings.Contains(base.Path, value()) })...)
 	}
 	b.base = url.URL{Scheme: base.Scheme, Host: base.Host, RawPath: strings.TrimRight(base.EscapedPath(), "/")}
 	return nil
@@ -179,52 +182,24 @@ func (c Case) inherit(from Exchange) Exchange {
 	return x
 }
 
-// Prepare implements provider.Provider.
-func (a *API) Prepare(op provider.Operation, reservation provider.Reservation) (provider.Call, error) {
-	c, err := a.prepare(op, reservation)
-	if err != nil {
-		return provider.Call{}, err
+// checkRefs refuses a cancel that needs a ref which a confirmed booking would not have.
+func (b builder) checkRefs() error {
+	cancels := b.operations[provider.Cancel]
+	if len(cancels) == 0 || slices.ContainsFunc(cancels, func(x *exchange) bool { return x.uses&expr.Ref == 0 }) {
+		return nil
 	}
-	prepared := provider.Call{Send: c.send}
-	if op == provider.Create {
-		prepared.Fingerprint = c.fingerprint()
-	}
-	return prepared, nil
-}
-
-func (a *API) prepare(op provider.Operation, r provider.Reservation) (*call, error) {
-	c := &call{api: a, traceparent: r.Traceparent, scope: expr.Scope{
-		Key: r.Key, Subject: r.Subject, IdempotencyKey: a.keys.format(r.IdempotencyKey),
-		Ref: r.Ref, Payload: r.Payload, Result: r.Result,
-	}}
-	c.key = c.scope.IdempotencyKey
-	if op == provider.Cancel {
-		c.scope.CancelKey = a.keys.format(r.CancelKey())
-		c.key = c.scope.CancelKey
-	}
-	x, err := choose(a.operations[op], &c.scope)
-	if err == nil {
-		err = c.build(x)
-	}
-	if err != nil {
-		return nil, errors.New(c.detail(fmt.Sprintf("cannot build the %s: %v", op, err)))
-	}
-	return c, nil
-}
-
-// choose picks a case. One that cannot be evaluated is an error: a refund is no stand-in for a void.
-func choose(exchanges []*exchange, scope *expr.Scope) (*exchange, error) {
-	scope.AllowEmptyRef = true
-	defer func() { scope.AllowEmptyRef = false }()
-	for i, x := range exchanges {
-		if x.when == nil {
-			return x, nil
-		}
-		if holds, err := x.when.Holds(scope); err != nil {
-			return nil, fmt.Errorf("case %d: %w", i+1, err)
-		} else if holds {
-			return x, nil
+	for _, op := range []provider.Operation{provider.Create, provider.Lookup} {
+		if slices.ContainsFunc(b.operations[op], (*exchange).confirmsWithoutRef) {
+			return setting{string(op)}.errorf("ref is required, because the cancel uses it: say where the answer has the booking's id, as in ref: body.id")
 		}
 	}
-	return nil, errors.New("the provider has none")
+	return nil
+}
+
+func (x *exchange) confirmsWithoutRef() bool {
+	if x == nil || x.uses&expr.Ref != 0 {
+		return false
+	}
+	return x.next.confirmsWithoutRef() ||
+		slices.ContainsFunc(x.rules, func(r rule) bool { return r.answer.Outcome == provider.Confirmed && r.ref == nil })
 }

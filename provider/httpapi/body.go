@@ -23,6 +23,7 @@ type tree struct {
 	*Tree
 	template *expr.Template
 	items    []*tree
+	isQuery  bool
 }
 
 func payloadBody(scope *expr.Scope) ([]byte, error) {
@@ -176,7 +177,8 @@ func (t *tree) appendSpread(out []byte, from *tree, scope *expr.Scope) ([]byte, 
 		return out, fmt.Errorf("the value of %q is not an object", spread)
 	}
 	fields.ForEach(func(name, value gjson.Result) bool {
-		if !slices.ContainsFunc(t.names, func(own string) bool { return strings.EqualFold(own, name.Str) }) {
+		outer, _, _ := strings.Cut(name.Str, "[") // In a form, a[b] is a part of a.
+		if !slices.ContainsFunc(t.names, func(own string) bool { return strings.EqualFold(own, name.Str) || strings.EqualFold(own, outer) }) {
 			out = append(expr.AppendName(out, name.Str), value.Raw...)
 		}
 		return true
@@ -198,6 +200,8 @@ func (t *tree) form(scope *expr.Scope) ([]byte, error) {
 	var flatten func(name string, value gjson.Result, top bool)
 	flatten = func(name string, value gjson.Result, top bool) {
 		switch {
+		case top && t.isQuery && value.Type == gjson.Null && slices.Contains(t.names, name):
+			err = fmt.Errorf("%s is null, and a filter that is left out would match other bookings", name)
 		case !top && slices.Contains(t.names, name), value.Type == gjson.Null:
 		case len(out)+len(name) > maxForm:
 			err = fmt.Errorf("it is longer than %d bytes", maxForm)

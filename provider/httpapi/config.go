@@ -41,9 +41,9 @@ type Config struct {
 	// The call that books.
 	Create *Operation `yaml:"create"`
 	// The call that finds out what became of a create or cancel.
-	Lookup *Operation `yaml:"lookup"`
+	Lookup *Operation `yaml:"lookup" jsonschema:"nullable"`
 	// The call that undoes a booking.
-	Cancel *Operation `yaml:"cancel"`
+	Cancel *Operation `yaml:"cancel" jsonschema:"nullable"`
 }
 
 // Auth is the credentials for every request.
@@ -112,7 +112,7 @@ type Operation struct {
 	// The time allowed for the whole call. Default 30s.
 	Timeout Duration `yaml:"timeout"`
 	// Other requests for some reservations. The first case that applies is sent instead.
-	Cases []Case `yaml:"cases"`
+	Cases []Case `yaml:"cases" jsonschema:"nullable"`
 }
 
 // Case is a request for the reservations that meet a condition. It takes the method, path,
@@ -146,7 +146,7 @@ type Exchange struct {
 	// What an answer proves. The first rule that matches wins.
 	Rules []Rule `yaml:"rules"`
 	// A second request within the same call, sent when a rule says "then: next". It sees the first answer.
-	Next *Exchange `yaml:"next"`
+	Next *Exchange `yaml:"next" jsonschema:"nullable"`
 }
 
 // Rule gives the outcome of the answers that meet a condition.

@@ -25,6 +25,7 @@ type exchange struct {
 	headers   []field     // computed when the call is prepared
 	signed    []field     // computed again as it is sent
 	keyHeader string      // empty if the key is placed elsewhere
+	hidden    []string    // the headers whose values are never shown
 	uses      expr.Vars
 
 	rules  []rule
@@ -95,8 +96,11 @@ func (b builder) target(at setting, x *exchange, config Exchange, allowed expr.V
 		return at.at("path").wrap(err)
 	}
 	x.uses |= x.path.Uses
-	if config.Query != nil {
-		x.query, err = b.fields(at.at("query"), config.Query, allowed, &x.uses)
+	if config.Query == nil {
+		return nil
+	}
+	if x.query, err = b.fields(at.at("query"), config.Query, allowed, &x.uses); err == nil {
+		x.query.isQuery = true
 	}
 	return err
 }
@@ -115,6 +119,9 @@ func (b builder) allHeaders(at setting, x *exchange, own map[string]Text, allowe
 	for _, name := range slices.Sorted(maps.Keys(headers)) {
 		header := headers[name]
 		x.uses |= header.value.Uses
+		if header.secret || len(header.value.Secrets()) > 0 {
+			x.hidden = append(x.hidden, name)
+		}
 		switch {
 		case header.value.Uses&(expr.SigningVars|expr.File) != 0:
 			x.signed = append(x.signed, header)

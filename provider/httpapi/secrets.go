@@ -5,8 +5,11 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/outbox-relay/outbox-relay/provider/internal/expr"
 )
 
 const masked = "[secret]"
@@ -46,14 +49,14 @@ func (s *secrets) add(kind secrecy, values ...func() string) {
 	}
 }
 
-// mask hides each secret and each of the extra credentials, also where it is URL-encoded.
+// mask hides each secret and each of the extra credentials, also where it is encoded.
 func (s secrets) mask(text string, extra ...string) string {
 	var found []string
 	look := func(value string, minLength int) {
 		if len(value) < minLength || len(value) > len(text) {
 			return
 		}
-		for _, form := range [...]string{value, url.QueryEscape(value), url.PathEscape(value)} {
+		for _, form := range encodings(value) {
 			if strings.Contains(text, form) {
 				found = append(found, form)
 			}
@@ -74,6 +77,18 @@ func (s secrets) mask(text string, extra ...string) string {
 		text = strings.ReplaceAll(text, value, masked)
 	}
 	return text
+}
+
+// encodings returns the ways in which a URL, JSON or XML spells a value.
+func encodings(value string) []string {
+	inQuery := url.QueryEscape(value)
+	if inQuery == value {
+		return []string{value}
+	}
+	inXML, _ := escapeXML(value)
+	inJSON, quoted := string(expr.AppendString(nil, value)), strconv.Quote(value)
+	inJSON, quoted = inJSON[1:len(inJSON)-1], quoted[1:len(quoted)-1]
+	return []string{value, inQuery, strings.ReplaceAll(inQuery, "+", "%20"), url.PathEscape(value), inXML, inJSON, quoted, strings.ReplaceAll(quoted, "/", `\/`)}
 }
 
 // reveals reports whether a ref gives a credential away. An account's name may well be part of a ref.

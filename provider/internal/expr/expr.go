@@ -69,7 +69,8 @@ var variables = map[string]struct {
 var language = sync.OnceValues(func() (*cel.Env, error) {
 	options := append(signingFunctions(),
 		cel.OptionalTypes(), ext.Strings(), ext.Encoders(), ext.Regex(),
-		cel.CrossTypeNumericComparisons(true), cel.EnableErrorOnBadPresenceTest(true), cel.ExtendedValidations(),
+		cel.CrossTypeNumericComparisons(true), cel.EnableErrorOnBadPresenceTest(true),
+		cel.ASTValidators(cel.ValidateRegexLiterals(), cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals()),
 		cel.Variable("env", cel.MapType(cel.StringType, cel.StringType)))
 	for name, variable := range variables {
 		options = append(options, cel.Variable(name, variable.kind))

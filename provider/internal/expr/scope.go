@@ -17,6 +17,8 @@ type Scope struct {
 	Payload, Result                              []byte
 	// AllowEmptyRef lets a condition ask whether there is a ref. Elsewhere an empty one is an error.
 	AllowEmptyRef bool
+	// Mask, if set, is what a template gets in place of a value made from the environment or a file.
+	Mask string
 
 	// Now and Request are what a signature is made of.
 	Now     time.Time

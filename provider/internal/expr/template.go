@@ -101,6 +101,9 @@ func (e *Expr) fill(scope *Scope) (Value, error) {
 	if err != nil {
 		return nil, e.failed(err)
 	}
+	if scope.Mask != "" && len(e.secrets) > 0 && value != nil {
+		return types.String(scope.Mask), nil
+	}
 	// A filter with an empty id tends to match every booking, or none.
 	if e.Uses&Result != 0 && value != nil && (IsNull(value) || value.Equal(types.String("")) == types.True) {
 		return nil, e.failed(errors.New("the provider's answers left it empty"))
@@ -110,10 +113,13 @@ func (e *Expr) fill(scope *Scope) (Value, error) {
 
 // failed names the expression only if it is a field: a longer one may hold a secret as a literal.
 func (e *Expr) failed(err error) error {
-	if !e.isField {
-		return err
+	switch {
+	case e.isField:
+		return fmt.Errorf("${%s}: %w", e.source, err)
+	case len(e.secrets) > 0:
+		return errors.New("an expression that reads env or a file failed; the cause is not shown, as it may quote a secret")
 	}
-	return fmt.Errorf("${%s}: %w", e.source, err)
+	return err
 }
 
 // Secrets returns the current value of each environment variable and file that the template reads.
