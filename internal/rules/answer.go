@@ -7,6 +7,9 @@ import (
 
 func (e Answered) apply(s *step) {
 	claim, answer := s.Claim, e.Answer
+	if claim.Op == "" {
+		return
+	}
 	s.Claim = Claim{}
 	if !claim.Op.Allows(answer.Outcome) {
 		answer.Outcome = OutcomeUnknown
@@ -126,7 +129,7 @@ func (s *step) lookupAnswered(claim Claim, answer Answer) {
 
 // foundInDoubt takes a lookup's finding about a create. Proof says that no create can still land.
 func (s *step) foundInDoubt(answer Answer, proof bool) {
-	// A create that was repeated may still land after its twin was refused or undone.
+	// What was refused or undone may be another create than the one that can still land.
 	final := proof || !s.Facts.Repeated
 
 	switch answer.Outcome {
@@ -183,21 +186,28 @@ func (s *step) clearDoubt(reason string) {
 // foundWhileCancelling takes a lookup's finding about a cancel. Proof says that none can still land.
 func (s *step) foundWhileCancelling(answer Answer, proof bool) {
 	switch {
-	case answer.Ref != "" && s.Ref != "" && answer.Ref != s.Ref:
+	case answer.Outcome != OutcomeConfirmed:
+		if proof || answer.Outcome == OutcomeCancelled && s.sameBooking(answer) {
+			s.cancel(s.cancelReason(), true)
+		}
+	case !s.sameBooking(answer):
 		s.Review, s.Reason = ReviewUnrecorded, "a lookup found another booking: "+answer.Ref
-	case answer.Outcome == OutcomeCancelled, answer.Outcome != OutcomeConfirmed && proof:
-		s.cancel(s.cancelReason(), true)
-	case answer.Outcome == OutcomeConfirmed:
+	default:
 		s.learn(answer.Ref, answer.Result)
 		if !proof {
 			return
 		}
 		s.Facts.CancelInDoubt = false
-		if s.Facts.CancelRefused {
+		if s.Facts.CancelRefused || s.Review == ReviewCancelRefused {
 			s.Facts.CancelRefused = false
 			s.Status, s.Review = Confirmed, ReviewCancelRefused
 		}
 	}
+}
+
+// sameBooking reports whether an answer may be about the booking that is recorded.
+func (s *step) sameBooking(answer Answer) bool {
+	return s.Ref == "" || answer.Ref == "" || s.Ref == answer.Ref
 }
 
 func (s *step) cancelReason() string {

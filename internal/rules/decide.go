@@ -37,10 +37,10 @@ type Note struct {
 }
 
 // Decide applies an event to a record and plans the next step. Jitter, in [0, 1), spreads retries.
-// Only Answered, Wake, JobEnded and Restored may be given a record with a claim.
+// Only Answered, Tick, Wake, JobEnded and Restored may be given a record with a claim.
 func Decide(policy *Policy, record Record, event Event, now time.Time, jitter float64) Decision {
 	s := step{Record: record, policy: policy, now: now, jitter: jitter}
-	event.apply(&s)
+	dispatch(event, &s)
 	next := s.plan()
 
 	if s.Review != "" && s.Review != record.Review {
@@ -137,10 +137,14 @@ func (s *step) become(status Status, reason string) {
 }
 
 func (s *step) confirm(ref, result string) {
+	s.Facts = Facts{
+		Repeated: s.Facts.Repeated, CancelReason: s.Facts.CancelReason, CancelRound: s.Facts.CancelRound,
+		// Finding a booking says nothing about a cancel that a restore has lost.
+		CancelInDoubt: s.Facts.CancelInDoubt && s.Status == Unknown,
+	}
 	s.become(Confirmed, "")
 	s.learn(ref, result)
 	s.OpenSince = s.now
-	s.Facts = Facts{Repeated: s.Facts.Repeated, CancelReason: s.Facts.CancelReason, CancelRound: s.Facts.CancelRound}
 	if s.policy.CancelOnDeadline && s.expired() && !s.CancelRequested {
 		s.CancelRequested, s.Facts.CancelReason = true, reasonExpired
 	}

@@ -1,8 +1,36 @@
 package rules
 
-// Event is something that happened to a reservation.
+// Event is something that happened to a reservation. Pass it by value.
 type Event interface {
 	apply(s *step)
+}
+
+// dispatch calls event.apply on the concrete type, which keeps the step and the event off the heap.
+func dispatch(event Event, s *step) {
+	switch e := event.(type) {
+	case Tick:
+		e.apply(s)
+	case Wake:
+		e.apply(s)
+	case Ready:
+		e.apply(s)
+	case Unbuildable:
+		e.apply(s)
+	case Answered:
+		e.apply(s)
+	case Late:
+		e.apply(s)
+	case JobEnded:
+		e.apply(s)
+	case CancelRequested:
+		e.apply(s)
+	case Resolved:
+		e.apply(s)
+	case Restored:
+		e.apply(s)
+	default:
+		panic("rules: pass an event by value")
+	}
 }
 
 // Tick says only that time has passed.
@@ -55,6 +83,7 @@ type Resolved struct {
 }
 
 // Restored says that the database lost commits, so calls may have been made that it does not know of.
+// It must be the first event after the loss: any other could end a reservation that was booked since.
 type Restored struct{}
 
 // Verdict is what a person states about a reservation.

@@ -1,6 +1,9 @@
 package rules
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // plan takes every step that needs no call, and returns the next one.
 func (s *step) plan() Next {
@@ -10,26 +13,23 @@ func (s *step) plan() Next {
 	if s.frozen() {
 		return Next{}
 	}
-	if s.Status == Pending {
+	switch {
+	case s.Status == Pending:
 		s.withdraw()
+	case s.Status == Confirmed && s.CancelRequested && s.Facts.CancelInDoubt:
+		s.Status = Cancelling
 	}
 	if s.finished() {
 		return Next{}
 	}
 
-	if s.Review == "" {
+	if waits := s.Status == Pending && s.Blocked; !waits && s.Review == "" {
 		next, review := s.climb()
-		if s.Blocked && s.Status == Pending {
-			return Next{}
-		}
 		overdueAt := s.OpenSince.Add(s.policy.ReviewAfter)
-		if review == "" && !s.now.Before(overdueAt) {
-			review = ReviewOverdue
-		}
-		if review == "" {
+		if review == "" && s.now.Before(overdueAt) {
 			return s.orTimer(next, overdueAt)
 		}
-		s.Review = review
+		s.Review = cmp.Or(review, ReviewOverdue)
 	}
 	return s.watch()
 }
@@ -118,12 +118,11 @@ func (s *step) undo(at time.Time) (Next, Review) {
 	case s.Facts.Repeated:
 		// The other create could land after the cancel and book it again.
 		return Next{Op: Cancel, At: later(at, s.policy.QuietAt(&s.Record))}, ""
-	case s.mayRepeatCancel() || s.Status == Confirmed && !s.Facts.NoRepeat:
+	case s.Status == Confirmed || s.mayRepeatCancel():
 		return Next{Op: Cancel, At: at}, ""
 	case inDoubt && !s.Facts.Exhausted && (s.policy.MaxLag > 0 || !s.Facts.CancelRefused):
 		return s.lookUpByQuiet(at), ""
-	}
-	if s.Facts.CancelRefused {
+	case s.Facts.CancelRefused:
 		return Next{}, ReviewCancelRefused
 	}
 	return Next{}, ReviewRepeatForbidden
@@ -133,9 +132,13 @@ func (s *step) mayRepeatCancel() bool {
 	return s.Status == Cancelling && s.Review == "" && !s.Facts.NoRepeat && !s.Facts.CancelRefused
 }
 
-// watch keeps looking up a reservation in review while that can still prove something.
+// watch plans for a reservation that waits for a person or for its turn. It may still expire, and
+// lookups go on while they can prove something.
 func (s *step) watch() Next {
-	inDoubt := s.Status == Unknown || s.Status == Cancelling && s.Facts.CancelInDoubt
+	if s.Status == Pending {
+		return Next{At: s.Deadline}
+	}
+	inDoubt := s.Status == Unknown || s.Facts.CancelInDoubt
 	if !inDoubt || !s.canLookUp() || s.Facts.Exhausted && s.policy.MaxLag > 0 {
 		return Next{}
 	}

@@ -48,7 +48,7 @@ type Facts struct {
 	FirstSentAt time.Time `json:"first_sent_at,omitzero"` // the provider's window counts from here
 	Fingerprint uint64    `json:"fingerprint,omitempty"`  // of the creates in doubt
 	Changed     bool      `json:"changed,omitempty"`      // the create would now be another request
-	Repeated    bool      `json:"repeated,omitempty"`     // a create was repeated in doubt
+	Repeated    bool      `json:"repeated,omitempty"`     // more than one create may have reached the provider
 	Refusal     string    `json:"refusal,omitempty"`      // a rejection that waits for proof of absence
 	// Suspected names evidence that the provider may hold a booking which lookups do not show.
 	// It forbids creates and rules out a proof of absence.

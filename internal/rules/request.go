@@ -19,6 +19,8 @@ func (s *step) startAfresh() {
 	s.Facts.Failures, s.Facts.NotBefore, s.Facts.LookedUp = 0, time.Time{}, false
 }
 
+const reasonAbsent = "found absent by a person"
+
 func (e Resolved) apply(s *step) {
 	if e.SeenVersion != s.Version || e.SeenAttempts != s.Attempts {
 		s.dropped = true
@@ -27,7 +29,9 @@ func (e Resolved) apply(s *step) {
 	switch e.Verdict {
 	case VerdictConfirmed:
 		// Where the question was a cancel that failed, the answer is to keep the booking.
-		keep := s.Status == Cancelling || s.Review == ReviewCancelRefused || s.Review == ReviewCannotCancel
+		// But a cancel that lacked only the ref goes on once it is given.
+		mends := s.Review == ReviewInvalidRequest && s.Ref == "" && e.Ref != ""
+		keep := s.Status == Cancelling || s.Status == Confirmed && !s.frozen() && !mends
 		s.confirm(e.Ref, "")
 		s.Facts.CancelRound++
 		if keep {
@@ -35,13 +39,14 @@ func (e Resolved) apply(s *step) {
 		}
 	case VerdictAbsent:
 		if s.Status == Rejected || s.Status == Cancelled {
-			s.Review = ""
+			s.become(s.Status, reasonAbsent)
 		} else {
-			s.cancel("found absent by a person", s.Status == Confirmed || s.Status == Cancelling)
+			s.cancel(reasonAbsent, s.Status == Confirmed || s.Status == Cancelling)
 		}
 	case VerdictResend:
-		s.clearDoubt("found absent by a person")
-		s.Facts.NoRepeat = false
+		s.clearDoubt(reasonAbsent)
+		// No lookup proved the absence, so one may yet show an earlier create's refusal.
+		s.Facts.NoRepeat, s.Facts.Repeated = false, true
 		s.startAfresh()
 	case VerdictResume:
 		s.resume()
@@ -68,14 +73,17 @@ func (e Late) apply(s *step) {
 	switch {
 	case answer.Outcome == OutcomeConfirmed:
 		s.sawBooking(answer)
-	case answer.Outcome == OutcomeCancelled && s.Status == Confirmed:
+	case answer.Outcome == OutcomeCancelled && s.Status == Confirmed && s.sameBooking(answer):
 		s.Review, s.Reason = ReviewLateCancel, "a late answer says that it was cancelled"
+	case e.Op == Cancel && s.Status == Cancelling, e.Op == Create && s.Status == Pending:
+		s.Facts.NoRepeat = s.Facts.NoRepeat || answer.NoRepeat
 	case e.Op == Create && s.Status == Unknown:
 		s.Facts.NoRepeat = s.Facts.NoRepeat || answer.NoRepeat
 		if answer.Outcome == OutcomeDuplicate && s.Facts.Suspected == "" {
 			s.Facts.Suspected = ReviewDuplicate
 		}
-		if answer.Outcome == OutcomeInProgress && s.Ref == "" {
+		// Of several creates, polling this one's ref could miss the one that booked.
+		if answer.Outcome == OutcomeInProgress && s.Ref == "" && !s.Facts.Repeated {
 			s.learn(answer.Ref, "")
 		}
 	}
@@ -91,7 +99,7 @@ func (s *step) sawBooking(answer Answer) {
 		return
 	}
 	recorded := s.Status == Confirmed || s.Status == Cancelling || s.Facts.Booked
-	if recorded && (s.Ref == "" || answer.Ref == "" || s.Ref == answer.Ref) {
+	if recorded && s.sameBooking(answer) {
 		return
 	}
 	s.Review, s.Reason = ReviewUnrecorded, "a late answer shows a booking: "+answer.Ref
@@ -100,23 +108,26 @@ func (s *step) sawBooking(answer Answer) {
 // Any number of calls may have been made since the state that survived, the last of them just now.
 func (Restored) apply(s *step) {
 	s.abandonClaim()
+	if s.Status == Rejected || s.Status == Cancelled {
+		return
+	}
+	s.Attempts++ // drops verdicts that were given before
+	s.SentUntil = later(s.SentUntil, s.now.Add(max(s.policy.CreateTimeout, s.policy.CancelTimeout)))
+	s.Facts.CancelInDoubt = s.Facts.CancelInDoubt || s.policy.CancelTimeout > 0
 	if s.finished() {
 		return
 	}
-	s.note("recover", "in_doubt", "the database lost commits")
-	s.Attempts++ // drops verdicts that were given before
-	s.SentUntil = later(s.SentUntil, s.now.Add(max(s.policy.CreateTimeout, s.policy.CancelTimeout)))
-	s.Reason = "the database lost commits"
+
+	const detail = "the database lost commits"
+	s.note("recover", "in_doubt", detail)
+	s.Reason, s.Facts.Exhausted = detail, false
+	if s.Status == Pending || s.Status == Unknown {
+		s.Status, s.Facts.Repeated = Unknown, true
+		if s.Review == ReviewUnrecorded || s.Facts.Suspected == ReviewUnrecorded {
+			s.Facts.Suspected = ReviewUnrecorded
+		} else {
+			s.Facts.Suspected = ReviewRestored
+		}
+	}
 	s.startAfresh()
-	s.Facts.Exhausted = false
-	if s.Status == Confirmed || s.Status == Cancelling {
-		s.Status, s.Facts.CancelInDoubt = Cancelling, true
-		return
-	}
-	if s.Review == ReviewUnrecorded {
-		s.Facts.Suspected = ReviewUnrecorded
-	} else if s.Facts.Suspected != ReviewUnrecorded {
-		s.Facts.Suspected = ReviewRestored
-	}
-	s.Status, s.Facts.Repeated = Unknown, true
 }
