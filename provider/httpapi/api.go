@@ -25,6 +25,7 @@ type API struct {
 	transport  *http.Transport
 	secrets    secrets
 	large      chan struct{} // holds a token for each large answer in memory
+	parsing    chan struct{} // holds a token for each that rules are reading
 }
 
 // builder turns a Config into an API.
@@ -45,6 +46,7 @@ func New(config Config, dir string) (*API, error) {
 		keys:       config.Idempotency,
 		operations: map[provider.Operation][]*exchange{},
 		large:      make(chan struct{}, maxLargeAnswers),
+		parsing:    make(chan struct{}, maxLargeParses),
 		contract: provider.Contract{
 			Mode: config.Idempotency.Mode, Window: time.Duration(config.Idempotency.Window), MaxLag: time.Duration(config.MaxLag),
 		},

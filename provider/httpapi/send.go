@@ -33,6 +33,8 @@ const (
 	// Only maxLargeAnswers calls at once read more than smallAnswer bytes, which bounds memory.
 	smallAnswer     = 16 << 10
 	maxLargeAnswers = 64
+	// A parsed answer can be forty times its text.
+	maxLargeParses = 2
 )
 
 var (
@@ -53,6 +55,7 @@ func (c *call) send(ctx context.Context, sendBy time.Time) provider.Answer {
 			answer.Outcome = provider.Unknown // The request before it had an effect.
 		}
 	}
+	c.scope.SetAnswer(0, nil, "") // The caller may keep the call while it waits for the database.
 	return answer
 }
 
@@ -115,7 +118,10 @@ func (c *call) read(ctx context.Context, response *http.Response) (answer provid
 		select {
 		case c.api.large <- struct{}{}:
 			defer func() { <-c.api.large }()
-			text, err = readRest(text, response.Body)
+			if text, err = readRest(text, response.Body); err == nil {
+				c.api.parsing <- struct{}{} // Its holders wait for nothing.
+				defer func() { <-c.api.parsing }()
+			}
 		case <-ctx.Done():
 			err = ctx.Err()
 		}

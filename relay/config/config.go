@@ -2,6 +2,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -119,7 +120,7 @@ func parse(filename string, data []byte) (entries []entry, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if err := yaml.NodeToValue(settings, &e.settings, yaml.Strict()); err != nil {
+		if err := cmp.Or(checkCredentials(settings, false), yaml.NodeToValue(settings, &e.settings, yaml.Strict())); err != nil {
 			return nil, err
 		}
 		entries = append(entries, e)
@@ -143,4 +144,25 @@ func providersOf(root ast.Node) (*ast.MappingNode, error) {
 		}
 	}
 	return nil, errors.New("there are no providers: write each under providers, by its name (outbox-relay init writes an example)")
+}
+
+// checkCredentials refuses one that was left blank, as a tool that fills in variables leaves an unset one.
+func checkCredentials(node ast.Node, required bool) error {
+	mapping, ok := node.(*ast.MappingNode)
+	if !ok {
+		return nil
+	}
+	for _, field := range mapping.Values {
+		name := nameOf(field)
+		if required && field.Value.Type() == ast.NullType && name != "password" {
+			return faultf(field.Key, "%s has no value: give it one, or remove it", name)
+		}
+		if name == "json" || name == "form" {
+			continue
+		}
+		if err := checkCredentials(field.Value, required || name == "auth" || name == "headers" || name == "tls"); err != nil {
+			return err
+		}
+	}
+	return nil
 }

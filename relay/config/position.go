@@ -39,6 +39,9 @@ func explain(fault yaml.Error) string {
 	if _, ok := errors.AsType[*yaml.UnknownFieldError](fault); ok {
 		return fault.GetMessage() + ": check its spelling and indentation against docs/configuration.md"
 	}
+	if strings.Contains(fault.GetMessage(), "'\t'") {
+		return "YAML is indented with spaces, and this line has a tab"
+	}
 	if message := fault.GetMessage(); strings.Contains(message, "',' or") {
 		return message + "; within { } or [ ], put quotes around a value that holds ${...}, brackets or a comma"
 	}
