@@ -27,6 +27,7 @@ type Reservation struct {
 	ReviewReason    string          `json:"review_reason,omitempty"`
 	Open            bool            `json:"open"`
 	CancelRequested bool            `json:"cancel_requested"`
+	RequestWaiting  bool            `json:"request_waiting"` // the relay has yet to apply a cancel or verdict
 	CallInFlight    string          `json:"call_in_flight,omitempty"`
 	WriteBackOwed   bool            `json:"write_back_owed"`
 	WriteBackError  string          `json:"write_back_error,omitempty"`
