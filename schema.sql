@@ -544,10 +544,11 @@ SELECT r.provider, r.key, r.subject, s.status, s.version, s.provider_ref, s.resu
        CASE
            WHEN s.claim IS NULL AND EXISTS (SELECT FROM outbox.request q WHERE q.reservation_id = s.id)
                THEN 'The relay will apply the request that is waiting.'
-           WHEN s.review_reason IS NOT NULL AND s.next_attempt_at IS NOT NULL
+           WHEN s.review_reason IS NOT NULL AND s.next_operation = 'lookup'
                THEN 'A person must give a verdict, unless a further lookup settles it.'
            WHEN s.review_reason IS NOT NULL THEN 'A person must give a verdict.'
            WHEN s.claim IS NOT NULL THEN 'A ' || s.claim || ' call is under way.'
+           WHEN s.blocked THEN 'It waits for an earlier reservation with its ordering key.'
            WHEN s.next_attempt_at IS NOT NULL AND (SELECT paused FROM outbox.provider p WHERE p.name = s.provider)
                THEN 'It waits until the provider is resumed.'
            WHEN s.next_operation = 'create' AND s.attempts = 0 THEN 'The relay will book it.'
@@ -555,7 +556,6 @@ SELECT r.provider, r.key, r.subject, s.status, s.version, s.provider_ref, s.resu
            WHEN s.next_operation = 'lookup' THEN 'The relay will look it up.'
            WHEN s.next_operation = 'cancel' THEN 'The relay will cancel it.'
            WHEN s.next_attempt_at IS NOT NULL THEN 'It will expire or go to review before another call is due.'
-           WHEN s.blocked THEN 'It waits for an earlier reservation with its ordering key.'
            WHEN s.write_back_at IS NOT NULL THEN 'The relay will try the write-back again.'
            ELSE 'Nothing is left to do.'
        END AS next_step,

@@ -1,0 +1,199 @@
+// Package gate decides when one replica may call one provider. Workers wait here before they claim,
+// so a limit, an outage or a pause costs no database writes.
+package gate
+
+import (
+	"container/list"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/outbox-relay/outbox-relay/internal/rules"
+)
+
+// ErrClosed means that the replica is stopping.
+var ErrClosed = errors.New("the relay is stopping")
+
+// Gate admits calls. Those that follow up on a reservation go before first calls, whose keys cannot expire.
+type Gate struct {
+	mu       sync.Mutex
+	free     int  // calls that may still start
+	metered  bool // each call needs a token from Pace
+	tokens   int
+	paused   bool
+	closed   chan struct{}
+	demand   chan struct{} // tells Pace that a token is wanted
+	admitted uint64        // numbers the calls in the order they started
+	lines    [4]line       // in order of priority
+	breakers map[rules.Operation]*breaker
+}
+
+// line holds the workers that wait to make one kind of call.
+type line struct {
+	waiting list.List // of chan uint64, which gets the call's number
+	breaker *breaker
+}
+
+const (
+	cancels = iota
+	lookups
+	repeats
+	firstCalls
+)
+
+// New returns a gate that admits some calls at once, and only probes after some failures in a row.
+// A metered gate needs Pace.
+func New(concurrency, failures int, metered bool) *Gate {
+	g := &Gate{free: concurrency, metered: metered, closed: make(chan struct{}), demand: make(chan struct{}, 1)}
+	// A broken lookup must not stop creates, and working creates must not hide it.
+	g.breakers = map[rules.Operation]*breaker{
+		rules.Create: {threshold: failures}, rules.Lookup: {threshold: failures}, rules.Cancel: {threshold: failures},
+	}
+	g.lines[cancels].breaker, g.lines[lookups].breaker = g.breakers[rules.Cancel], g.breakers[rules.Lookup]
+	g.lines[repeats].breaker, g.lines[firstCalls].breaker = g.breakers[rules.Create], g.breakers[rules.Create]
+	return g
+}
+
+// Pass lets one call through. It must be given back, once, by Leave.
+type Pass struct {
+	line   *line
+	number uint64
+}
+
+// Enter waits until a call may be made. First says that it is the reservation's first.
+func (g *Gate) Enter(ctx context.Context, op rules.Operation, first bool) (Pass, error) {
+	l := &g.lines[repeats]
+	switch {
+	case op == rules.Cancel:
+		l = &g.lines[cancels]
+	case op == rules.Lookup:
+		l = &g.lines[lookups]
+	case first:
+		l = &g.lines[firstCalls]
+	}
+
+	turn := make(chan uint64, 1)
+	g.mu.Lock()
+	place := l.waiting.PushBack(turn)
+	g.admit()
+	g.mu.Unlock()
+
+	var err error
+	select {
+	case number := <-turn:
+		return Pass{l, number}, nil
+	case <-ctx.Done():
+		err = context.Cause(ctx)
+	case <-g.closed:
+		err = ErrClosed
+	}
+	g.mu.Lock()
+	l.waiting.Remove(place)
+	g.mu.Unlock()
+	if len(turn) > 0 {
+		g.Leave(Pass{l, <-turn}, "")
+	}
+	return Pass{}, err
+}
+
+// Leave gives a pass back with its call's outcome, or with "" if no call was tried.
+func (g *Gate) Leave(pass Pass, outcome rules.Outcome) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.free++
+	switch b := pass.line.breaker; outcome {
+	case "":
+	case rules.OutcomeUnknown, rules.OutcomeNotSent, rules.OutcomeNotProcessed:
+		if b.failed(pass.number) {
+			g.scheduleProbe(b)
+		}
+	default:
+		b.succeeded(pass.number)
+	}
+	g.admit()
+}
+
+// admit lets through as many as may go.
+func (g *Gate) admit() {
+	for l := g.next(); l != nil; l = g.next() {
+		if g.metered {
+			if g.tokens == 0 {
+				select {
+				case g.demand <- struct{}{}:
+				default:
+				}
+				return
+			}
+			g.tokens--
+		}
+		if b := l.breaker; b.open {
+			b.mayProbe, b.probedRepeat = false, l == &g.lines[repeats]
+			g.scheduleProbe(b)
+		}
+		g.free--
+		g.admitted++
+		if turn, ok := l.waiting.Remove(l.waiting.Front()).(chan uint64); ok {
+			turn <- g.admitted
+		}
+	}
+}
+
+// next returns the line whose turn it is, or nil if no call may start.
+func (g *Gate) next() *line {
+	if g.free <= 0 || g.paused {
+		return nil
+	}
+	for i := range g.lines {
+		l := &g.lines[i]
+		if l.waiting.Len() == 0 || l.breaker.open && !l.breaker.mayProbe {
+			continue
+		}
+		// Probes take turns, so that a few reservations that always fail cannot keep the breaker open.
+		if i == repeats && l.breaker.open && l.breaker.probedRepeat && g.lines[firstCalls].waiting.Len() > 0 {
+			continue
+		}
+		return l
+	}
+	return nil
+}
+
+func (g *Gate) scheduleProbe(b *breaker) {
+	if b.timer != nil {
+		b.timer.Stop()
+	}
+	b.timer = time.AfterFunc(b.nextProbe(), func() {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		b.mayProbe = b.open
+		g.admit()
+	})
+}
+
+// SetPaused stops or resumes all calls.
+func (g *Gate) SetPaused(paused bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.paused = paused
+	g.admit()
+}
+
+// BreakerOpen reports whether only probes are let through, for any operation.
+func (g *Gate) BreakerOpen() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, b := range g.breakers {
+		if b.open {
+			return true
+		}
+	}
+	return false
+}
+
+// Close turns away all who wait, now and later.
+func (g *Gate) Close() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.free = -1 << 30
+	close(g.closed)
+}

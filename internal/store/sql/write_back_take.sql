@@ -1,0 +1,10 @@
+-- The row's lock keeps a newer status from being written before this one.
+WITH taken AS (
+    UPDATE outbox.state s
+    SET write_back_at = NULL, write_back_error = NULL,
+        closed = s.settled_at IS NOT NULL AND s.review_reason IS NULL AND s.claim IS NULL
+    WHERE s.id = ANY (ARRAY(SELECT id FROM outbox.state_open WHERE id = ANY ($1) AND coalesce(write_back_at <= now(), false)
+                            FOR UPDATE SKIP LOCKED))
+    RETURNING s.id
+)
+SELECT count(*), set_config('outbox.changes', coalesce(array_agg(id), '{}')::text, true) IS NULL FROM taken

@@ -1,0 +1,125 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// WriteBack is relay.WriteBack, which documents it.
+type WriteBack struct {
+	Table, ID, Status, Ref string
+	Map                    map[string]string
+	Statements             []string
+	Source                 string
+}
+
+// writeBack is ready to join a transaction that has put the changed ids in the setting outbox.changes.
+type writeBack struct {
+	provider   string
+	options    *Options
+	statements []string
+	custom     bool   // the statements are the service's own
+	unmatched  string // why a change that matched no row is owed; empty if the statements cannot tell
+	warnings   []string
+}
+
+var (
+	beginWriteBackSQL = sqlFile("write_back_begin")
+	oweSQL            = sqlFile("write_back_owe")
+	takeOwedSQL       = sqlFile("write_back_take")
+)
+
+// queue bounds the whole write-back, deferred constraints included. Short lock waits would
+// otherwise add up until Postgres chose the service as a deadlock's victim.
+func (w *writeBack) queue(b *pgx.Batch) {
+	if w == nil {
+		return
+	}
+	each := w.options.WriteBackTimeout / time.Duration(len(w.statements))
+	b.Queue("SET CONSTRAINTS ALL IMMEDIATE")
+	b.Queue(beginWriteBackSQL, milliseconds(each), milliseconds(w.options.LockTimeout), w.custom)
+	for _, statement := range w.statements {
+		b.Queue(statement, w.provider)
+	}
+	if w.unmatched != "" {
+		b.Queue(oweSQL, w.unmatched)
+	}
+}
+
+// NoteOwed signals Owed.
+func (r *Reservations) NoteOwed() {
+	select {
+	case r.owed <- struct{}{}:
+	default:
+	}
+}
+
+// Owed signals that RetryWriteBacks has work.
+func (r *Reservations) Owed() <-chan struct{} { return r.owed }
+
+// RetryWriteBacks tries the owed write-backs that are due, until none is. It records each
+// failure with its reservation, and reports it.
+func (r *Reservations) RetryWriteBacks(ctx context.Context, report func(count int, cause error)) error {
+	for {
+		var ids []int64
+		err := r.store.transact(ctx, func(b *pgx.Batch) {
+			b.Queue(`SELECT ARRAY(SELECT id FROM outbox.state_open WHERE provider = $1 AND write_back_at <= now()
+			                      ORDER BY write_back_at LIMIT $2)`, r.provider, maxBatchItems).
+				QueryRow(func(row pgx.Row) error { return row.Scan(&ids) })
+		})
+		if err != nil {
+			return fmt.Errorf("find owed write-backs: %w", err)
+		}
+		if len(ids) == 0 {
+			return nil
+		}
+		// What is due but cannot be taken is in another replica's hands.
+		if tried, err := r.retry(ctx, ids, report); err != nil || tried == 0 {
+			return err
+		}
+	}
+}
+
+// retry halves a batch that fails until each failure is pinned on its own row.
+func (r *Reservations) retry(ctx context.Context, ids []int64, report func(int, error)) (tried int, err error) {
+	tried, cause := r.writeOwed(ctx, ids)
+	if cause == nil {
+		return tried, nil
+	}
+	if sqlState(cause) == "" {
+		return 0, fmt.Errorf("retry write-backs: %w", cause)
+	}
+	if half := len(ids) / 2; half > 0 {
+		// If it fails with no rows too, no row is to blame.
+		if _, err := r.writeOwed(ctx, nil); err == nil {
+			first, err := r.retry(ctx, ids[:half], report)
+			if err != nil {
+				return 0, err
+			}
+			second, err := r.retry(ctx, ids[half:], report)
+			return first + second, err
+		}
+	}
+
+	report(len(ids), cause)
+	err = r.store.transact(ctx, func(b *pgx.Batch) {
+		b.Queue(takeOwedSQL, ids).QueryRow(func(row pgx.Row) error { return row.Scan(&tried, nil) })
+		b.Queue("SELECT set_config('outbox.unmatched', current_setting('outbox.changes'), true) IS NULL")
+		b.Queue(oweSQL, describe(cause))
+	})
+	if err != nil {
+		return 0, fmt.Errorf("record a failed write-back: %w", err)
+	}
+	return tried, nil
+}
+
+func (r *Reservations) writeOwed(ctx context.Context, ids []int64) (taken int, err error) {
+	err = r.store.transact(ctx, func(b *pgx.Batch) {
+		b.Queue(takeOwedSQL, ids).QueryRow(func(row pgx.Row) error { return row.Scan(&taken, nil) })
+		r.writeBack.queue(b)
+	})
+	return taken, err
+}

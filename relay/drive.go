@@ -1,0 +1,128 @@
+package relay
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/outbox-relay/outbox-relay/internal/rules"
+	"github.com/outbox-relay/outbox-relay/internal/store"
+	"github.com/outbox-relay/outbox-relay/provider"
+)
+
+// drive makes a reservation's calls while they are due, and leaves a new job for any wait.
+// Cancelling the job ends only its wait at the gate: a call that is claimed is made and recorded.
+func (r *route) drive(job, alive context.Context, id, jobID int64) error {
+	return r.edit(alive, id, jobID, func(d *draft) error {
+		if d.row.JobID != jobID {
+			return nil
+		}
+		d.apply(rules.Wake{})
+		d.applyRequests()
+		for d.next.Due(d.now) {
+			if err := r.step(job, alive, d); err != nil {
+				return err
+			}
+		}
+		return d.finish(alive, false)
+	})
+}
+
+// step makes the next call, unless it turns out that it cannot or must not be made.
+func (r *route) step(job, alive context.Context, d *draft) error {
+	op := d.next.Op
+	call, err := r.provider.Prepare(op, d.reservation())
+	if err != nil {
+		d.apply(rules.Unbuildable{Op: op, Cause: storable(err.Error())})
+		return nil
+	}
+	// The wait at the gate can be long, and what is known must not wait with it.
+	if d.hasNews() {
+		if err := d.save(alive, false); err != nil {
+			return err
+		}
+	}
+
+	answer, took, err := r.claimAndSend(job, alive, d, call)
+	if err != nil || d.record.Claim.Op == "" {
+		return err
+	}
+	err = r.settle(alive, d, answer, took)
+	if errors.Is(err, store.ErrBadData) {
+		err = r.settle(alive, d, rules.Answer{
+			Outcome: rules.OutcomeReview, HTTPStatus: answer.HTTPStatus,
+			Detail: "the answer, " + string(answer.Outcome) + ", holds a value that the database cannot store",
+		}, took)
+	}
+	if err != nil && !errors.Is(err, store.ErrConflict) {
+		r.log.Error("an answer was not recorded, and counts as unknown", zap.String("key", d.row.Key), zap.String("operation", string(op)),
+			zap.String("outcome", string(answer.Outcome)), zap.String("ref", answer.Ref), zap.Error(err))
+	}
+	return err
+}
+
+// claimAndSend leaves the draft without a claim if the rules no longer want the call.
+func (r *route) claimAndSend(job, alive context.Context, d *draft, call provider.Call) (_ rules.Answer, took time.Duration, _ error) {
+	op := d.next.Op
+	pass, err := r.gate.Enter(job, op, d.record.Attempts == 0)
+	if err != nil {
+		return rules.Answer{}, 0, err
+	}
+	var answer rules.Answer
+	defer func() { r.gate.Leave(pass, answer.Outcome) }()
+
+	d.apply(rules.Ready{Op: op, Fingerprint: call.Fingerprint})
+	if d.record.Claim.Op == "" {
+		return answer, 0, nil
+	}
+	if err := d.save(alive, false); err != nil {
+		return answer, 0, err
+	}
+
+	deadline := d.savedAt.Local(d.record.Claim.Deadline)
+	sendBy := deadline
+	if op == rules.Create && !d.record.Deadline.IsZero() && d.record.Deadline.Before(d.record.Claim.Deadline) {
+		sendBy = d.savedAt.Local(d.record.Deadline)
+	}
+	started := time.Now()
+	if !started.Before(sendBy) { // not the provider's fault, so the breaker does not hear of it
+		return rules.Answer{Outcome: rules.OutcomeNotSent, Detail: "its time ran out before it could be sent"}, 0, nil
+	}
+	ctx, cancel := context.WithDeadline(context.WithoutCancel(alive), deadline)
+	defer cancel()
+	answer = call.Send(ctx, sendBy)
+	if !op.Allows(answer.Outcome) {
+		answer.Outcome = rules.OutcomeUnknown
+	}
+	answer.Detail = storable(answer.Detail)
+	return answer, time.Since(started), nil
+}
+
+// settle records an answer under the draft's claim or, if that was taken away, as a late one.
+func (r *route) settle(ctx context.Context, d *draft, answer rules.Answer, took time.Duration) error {
+	d.revert()
+	claim := d.record.Claim
+	d.events = append(d.events, store.Event{
+		At: claim.At, Operation: string(claim.Op), Outcome: string(answer.Outcome), Detail: answer.Detail,
+		HTTPStatus: answer.HTTPStatus, Duration: took,
+	})
+	d.apply(rules.Answered{Answer: answer})
+	err := d.save(ctx, !d.next.Due(d.now))
+	if errors.Is(err, store.ErrConflict) {
+		r.log.Warn("an answer came after its claim was taken away", zap.String("key", d.row.Key), zap.String("outcome", string(answer.Outcome)))
+		if err := r.persist(ctx, func() error { return r.reservations.FileLate(ctx, d.row.ID, claim.Op, answer) }); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+const maxDetailBytes = 1000
+
+// storable makes text fit for a column and for JSON.
+func storable(text string) string {
+	return strings.ReplaceAll(strings.ToValidUTF8(text[:min(len(text), maxDetailBytes)], "\uFFFD"), "\x00", "\uFFFD")
+}

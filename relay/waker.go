@@ -1,0 +1,113 @@
+package relay
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/riverqueue/river/riverdriver"
+	"github.com/riverqueue/river/riverdriver/riverpgxv5"
+
+	"github.com/outbox-relay/outbox-relay/internal/store"
+	"github.com/outbox-relay/outbox-relay/outbox/schema"
+)
+
+const (
+	// After any work the wait between polls doubles from the shortest to the longest.
+	shortestPollWait = 2 * time.Millisecond
+	longestPollWait  = 400 * time.Millisecond
+	// Polling rests at least this many times as long as it took, so that it costs a busy database little.
+	pollRest = 20
+)
+
+// waker tells River when to fetch. Not every enqueue notifies, so it also polls: quickly just after
+// any work, and for all queues in one query. To River it is the connection that listens.
+type waker struct {
+	store         *store.Store
+	queues        []string
+	stirred       chan struct{}
+	notifications chan *riverdriver.Notification
+}
+
+func newWaker(r *Relay) *waker {
+	return &waker{
+		store: r.store, queues: slices.Collect(maps.Keys(r.workersByQueue())),
+		stirred: make(chan struct{}, 1), notifications: make(chan *riverdriver.Notification, 1000),
+	}
+}
+
+// stir says that more jobs may be due soon.
+func (w *waker) stir() {
+	select {
+	case w.stirred <- struct{}{}:
+	default:
+	}
+}
+
+func (w *waker) poll(ctx context.Context) error {
+	for wait := shortestPollWait; ; {
+		began := time.Now()
+		due, err := w.store.DueQueues(ctx, w.queues)
+		if err != nil {
+			return err
+		}
+		rest := min(max(shortestPollWait, pollRest*time.Since(began)), longestPollWait)
+		for _, queue := range due {
+			w.notify("river_insert", `{"queue":"`+queue+`"}`)
+		}
+
+		if !sleep(ctx, rest) {
+			return nil
+		}
+		select {
+		case <-w.stirred:
+			wait = shortestPollWait
+			sleep(ctx, shortestPollWait) // let those that committed beside the stirrer finish
+		case <-time.After(wait - rest):
+			wait = min(2*max(wait, rest), longestPollWait)
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (w *waker) listen(ctx context.Context) error {
+	return w.store.Listen(ctx, w.notify)
+}
+
+// A notification that does not fit is dropped: River and poll both look for what they missed.
+func (w *waker) notify(topic, payload string) {
+	select {
+	case w.notifications <- &riverdriver.Notification{Topic: topic, Payload: payload}:
+	default:
+	}
+}
+
+// wakingDriver is River's pgx driver with the waker as its listener.
+type wakingDriver struct {
+	*riverpgxv5.Driver
+	waker *waker
+}
+
+func (d wakingDriver) GetListener(*riverdriver.GetListenenerParams) riverdriver.Listener {
+	return d.waker
+}
+
+func (w *waker) WaitForNotification(ctx context.Context) (*riverdriver.Notification, error) {
+	select {
+	case notification := <-w.notifications:
+		return notification, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// The waker keeps its own connection alive, and listens to all of River's topics.
+
+func (*waker) Close(context.Context) error            { return nil }
+func (*waker) Connect(context.Context) error          { return nil }
+func (*waker) Listen(context.Context, string) error   { return nil }
+func (*waker) Ping(context.Context) error             { return nil }
+func (*waker) Schema() string                         { return schema.Name }
+func (*waker) SetAfterConnectExec(string)             {}
+func (*waker) Unlisten(context.Context, string) error { return nil }
