@@ -129,33 +129,30 @@ func (s *step) lookupAnswered(claim Claim, answer Answer) {
 
 // foundInDoubt takes a lookup's finding about a create. Proof says that no create can still land.
 func (s *step) foundInDoubt(answer Answer, proof bool) {
-	// What was refused or undone may be another create than the one that can still land.
-	final := proof || !s.Facts.Repeated
-
-	switch answer.Outcome {
-	case OutcomeConfirmed:
+	if answer.Outcome == OutcomeConfirmed {
 		s.confirm(answer.Ref, answer.Result)
-	case OutcomeRejected:
+		return
+	}
+	// What was refused or undone may be another create than one that can still land, or than one
+	// that a restore has lost, if the lookup polls an older ref.
+	restored := s.Facts.Suspected == ReviewRestored
+	final := (proof || !s.Facts.Repeated) && (!restored || s.Ref == "")
+
+	switch {
+	case answer.Outcome == OutcomeRejected && final && s.Facts.Suspected != ReviewUnrecorded:
 		s.learn("", answer.Result)
-		if final && s.Facts.Suspected != ReviewUnrecorded {
-			s.reject(refusal(answer))
-		} else {
-			s.Facts.Refusal = refusal(answer)
-		}
-	case OutcomeCancelled:
+		s.reject(refusal(answer))
+	case answer.Outcome == OutcomeCancelled && final:
 		s.learn(answer.Ref, answer.Result)
-		if final {
-			s.cancel(s.cancelReason(), true)
-		} else {
-			s.Facts.NoRepeat = true
-		}
-	default:
-		if s.Facts.Suspected == ReviewRestored {
-			s.Review = ReviewRestored
-		}
-		if proof && s.Facts.Suspected == "" {
-			s.provedAbsent()
-		}
+		s.cancel(s.cancelReason(), true)
+	case restored:
+		s.Review = ReviewRestored
+	case answer.Outcome == OutcomeRejected:
+		s.Facts.Refusal = refusal(answer)
+	case answer.Outcome == OutcomeCancelled:
+		s.Facts.NoRepeat = true
+	case proof && s.Facts.Suspected == "":
+		s.provedAbsent()
 	}
 }
 

@@ -46,6 +46,9 @@ func TestAReviewIsNotedInTheHistoryOnce(t *testing.T) {
 	decision := firstCall(rules.Answer{Outcome: rules.OutcomeReview})
 	assert.Equal(t, []rules.Note{{Operation: "review", Outcome: "provider_answer"}}, decision.Notes)
 	assert.Empty(t, rules.Decide(&usual, decision.Record, rules.Tick{}, start, 0).Notes)
+
+	verdict := rules.Resolved{Verdict: rules.VerdictConfirmed, SeenVersion: decision.Record.Version, SeenAttempts: 1}
+	assert.Empty(t, rules.Decide(&usual, decision.Record, verdict, start, 0).Notes)
 }
 
 func TestALookupIsShownButIsNoAttempt(t *testing.T) {
@@ -61,6 +64,26 @@ func TestALookupIsShownButIsNoAttempt(t *testing.T) {
 	assert.Equal(t, rules.OutcomeAbsent, record.LastLookup)
 	assert.Equal(t, 1, record.Attempts)
 	assert.Equal(t, start, record.LastAttemptAt)
+}
+
+func TestAReservationIsNotSettledWhileACancelWaits(t *testing.T) {
+	t.Parallel()
+	record := firstCall(rules.Answer{Outcome: rules.OutcomeConfirmed}).Record
+	require.Equal(t, start, record.SettledAt)
+	record = rules.Decide(&usual, record, rules.CancelRequested{}, start, 0).Record
+	assert.False(t, record.Settled())
+	assert.Zero(t, record.SettledAt)
+}
+
+func TestATimerIsNoCall(t *testing.T) {
+	t.Parallel()
+	assert.False(t, rules.Next{At: start}.Due(start))
+	assert.True(t, rules.Next{Op: rules.Create, At: start}.Due(start))
+}
+
+func TestThereIsNoQuietTimeBeforeACall(t *testing.T) {
+	t.Parallel()
+	assert.Zero(t, usual.QuietAt(&rules.Record{Status: rules.Pending}))
 }
 
 func TestBackoffIsPositiveAndCappedAtAnyAttempt(t *testing.T) {

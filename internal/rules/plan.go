@@ -85,7 +85,7 @@ func (s *step) settleCreate(at time.Time) (Next, Review) {
 		return Next{}, ReviewRequestChanged
 	case s.Facts.NoRepeat:
 		return Next{}, ReviewRepeatForbidden
-	case s.policy.Window > 0 && !s.insideWindow(at):
+	case s.policy.deduplicates() && !s.insideWindow(at):
 		return Next{}, ReviewWindowPassed
 	}
 	return Next{}, ReviewUnresolved
@@ -94,10 +94,9 @@ func (s *step) settleCreate(at time.Time) (Next, Review) {
 // mayRepeatCreate reports whether a create in doubt can be sent again at a time without booking twice.
 func (s *step) mayRepeatCreate(at time.Time) bool {
 	facts := &s.Facts
-	wanted := s.Status == Unknown && s.Review == "" && !s.CancelRequested && !s.Blocked &&
+	wanted := s.Status == Unknown && s.Review == "" && !s.CancelRequested &&
 		(s.Deadline.IsZero() || at.Before(s.Deadline))
-	deduplicates := s.policy.Mode == ModeReplay || s.policy.Mode == ModeReject
-	return wanted && deduplicates && s.insideWindow(at) &&
+	return wanted && s.policy.deduplicates() && s.insideWindow(at) &&
 		!facts.NoRepeat && !facts.Changed && facts.Refusal == "" && facts.Suspected == ""
 }
 

@@ -116,6 +116,10 @@ func (p *Policy) lag() time.Duration {
 	return p.MaxLag
 }
 
+func (p *Policy) deduplicates() bool {
+	return p.Mode == ModeReplay || p.Mode == ModeReject
+}
+
 // QuietAt returns when every create and cancel sent so far has had its effect, or zero if none was sent.
 func (p *Policy) QuietAt(r *Record) time.Time {
 	until := r.SentUntil

@@ -12,10 +12,7 @@ func (e CancelRequested) apply(s *step) {
 
 // startAfresh gives new work its own backoff and its own time until review.
 func (s *step) startAfresh() {
-	s.OpenSince = s.now
-	if s.Status == Pending {
-		s.OpenSince = later(s.now, s.RunAt)
-	}
+	s.OpenSince = later(s.now, s.RunAt)
 	s.Facts.Failures, s.Facts.NotBefore, s.Facts.LookedUp = 0, time.Time{}, false
 }
 

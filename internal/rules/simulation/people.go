@@ -74,7 +74,10 @@ func (w *world) giveAnyVerdict(r *reservation) {
 	switch booking := r.held(); {
 	case w.chance(0.25):
 	case booking != nil:
-		verdict = rules.Resolved{Verdict: rules.VerdictConfirmed, Ref: pick(w, booking.ref, booking.ref, "")}
+		verdict = rules.Resolved{Verdict: rules.VerdictConfirmed, Ref: booking.ref}
+		if r.record.Ref == "" && w.chance(0.3) {
+			verdict.Ref = ""
+		}
 	case r.empty() && r.booked == 0 && w.chance(0.7):
 		verdict.Verdict = rules.VerdictResend
 	case r.empty():

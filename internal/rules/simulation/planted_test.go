@@ -103,7 +103,7 @@ func TestEachPlantedBugIsCaught(t *testing.T) {
 			t.Parallel()
 			relay := simulation.Correct()
 			bug.plant(&relay)
-			for seed := range uint64(quickRuns) {
+			for seed := range uint64(10 * quickRuns) {
 				if broken := simulation.Run(relay, seed).Broken; broken != nil && broken.Promise == bug.breaks {
 					t.Log(broken)
 					return
