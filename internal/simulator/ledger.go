@@ -52,6 +52,7 @@ type Stats struct {
 	InFlight        int // calls that have arrived and not ended
 	MaxInFlight     int
 	Waiting         int // calls that wait for Release, their HoldAfter effect done
+	FirstCallAt     time.Time
 }
 
 // Stats returns the totals so far.
@@ -60,6 +61,9 @@ func (s *Simulator) Stats() Stats {
 	defer s.mu.Unlock()
 	stats := s.stats
 	stats.Bookings, stats.Calls = len(s.books.bookings)-1, len(s.books.calls)-1
+	if stats.Calls > 0 {
+		stats.FirstCallAt = s.clock(s.books.calls[1].at)
+	}
 	return stats
 }
 

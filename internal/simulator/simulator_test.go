@@ -123,7 +123,7 @@ func TestAHeldCallWaitsForRelease(t *testing.T) {
 		require.Len(t, sim.Bookings("a"), early)
 		sim.Release()
 		require.Equal(t, 201, <-status)
-		require.Equal(t, simulator.Stats{Bookings: 1, Calls: 1, MaxInFlight: 1}, sim.Stats())
+		require.Equal(t, simulator.Stats{Bookings: 1, Calls: 1, MaxInFlight: 1, FirstCallAt: sim.Calls("a")[0].At}, sim.Stats())
 	}
 }
 

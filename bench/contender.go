@@ -1,0 +1,136 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/outbox-relay/outbox-relay/internal/simulator"
+)
+
+// The contenders' names.
+const (
+	relay      = "relay"
+	tuned      = "tuned"
+	lean       = "lean"
+	documented = "documented"
+	dbosName   = "dbos"
+)
+
+// contender is one way to do the work: take an order enqueued in its transaction, make one HTTP
+// call, and update the order's row.
+type contender struct {
+	name, label string
+	share       int // it drains one in this many of a scenario's orders
+	install     func(context.Context, *trial, *pgxpool.Pool) error
+	manySQL     string // places a range of orders
+	enqueue     func(ctx context.Context, tx pgx.Tx, order string) error
+	command     func(ctx context.Context, t *trial, databaseURL string) (*exec.Cmd, error)
+}
+
+const smallPayload = `{"room": "12", "nights": 2}`
+
+var contenders = []*contender{
+	{
+		name: relay, label: "outbox-relay", share: 1, install: installRelay, manySQL: sqlFile("many_relay"),
+		enqueue: bySQL("SELECT outbox.enqueue('hotel0', $1, $2)"), command: runRelay,
+	},
+	{
+		name: tuned, label: "Tuned River", share: 1, install: installRiver, manySQL: sqlFile("many_river"),
+		enqueue: bySQL(sqlFile("one_river")), command: runPeer,
+	},
+	{
+		name: lean, label: "Tuned River, same indexes dropped", share: 4, install: installLeanRiver, manySQL: sqlFile("many_river"),
+		enqueue: bySQL(sqlFile("one_river")), command: runPeer,
+	},
+	{
+		name: documented, label: "River as documented", share: 40, install: installRiver, manySQL: sqlFile("many_river"),
+		enqueue: insertByRiverClient, command: runPeer,
+	},
+	{
+		name: dbosName, label: "DBOS Transact", share: 40, install: installDBOS, manySQL: sqlFile("many_dbos"),
+		enqueue: bySQL(sqlFile("one_dbos")), command: runPeer,
+	},
+}
+
+func contenderNames() (names []string) {
+	for _, c := range contenders {
+		names = append(names, c.name)
+	}
+	return names
+}
+
+func contenderNamed(name string) *contender {
+	return contenders[slices.Index(contenderNames(), name)]
+}
+
+func bySQL(sql string) func(context.Context, pgx.Tx, string) error {
+	return func(ctx context.Context, tx pgx.Tx, order string) error {
+		_, err := tx.Exec(ctx, sql, order, smallPayload)
+		return err
+	}
+}
+
+// relayCommand writes the trial's relay.yaml, which leaves every setting but concurrency alone.
+func relayCommand(ctx context.Context, t *trial, databaseURL string, args ...string) (*exec.Cmd, error) {
+	providers := max(t.seed.providers, 1)
+	concurrency := max(1, cmp.Or(t.lab.flags.Concurrency, t.concurrency, 1000)/providers)
+	config := "providers:\n"
+	for i := range providers {
+		config += t.provider.Block(simulator.Block{
+			Name: "hotel" + strconv.Itoa(i), Lookup: t.lookup, Cancel: true,
+			Extra: fmt.Sprintf("concurrency: %d\nwrite_back: {table: orders, id: id, status: status, ref: reservation_id}", concurrency),
+		})
+	}
+	path := filepath.Join(t.lab.dir, "relay.yaml")
+	if err := os.WriteFile(path, []byte(config), 0o600); err != nil {
+		return nil, fmt.Errorf("write relay.yaml: %w", err)
+	}
+	return command(ctx, t.lab.flags.Relay, databaseURL, append(args, "--config", path)...), nil
+}
+
+func installRelay(ctx context.Context, t *trial, pool *pgxpool.Pool) error {
+	migrate, err := relayCommand(ctx, t, pool.Config().ConnString(), "migrate")
+	if err != nil {
+		return err
+	}
+	if output, err := migrate.CombinedOutput(); err != nil {
+		return fmt.Errorf("run %s migrate: %w: %s", t.lab.flags.Relay, err, output)
+	}
+	return nil
+}
+
+func runRelay(ctx context.Context, t *trial, databaseURL string) (_ *exec.Cmd, err error) {
+	if t.metricsAddr, err = freeAddr(ctx); err != nil {
+		return nil, err
+	}
+	cmd, err := relayCommand(ctx, t, databaseURL, "run")
+	if err == nil {
+		cmd.Env = append(cmd.Env, "OUTBOX_LISTEN=127.0.0.1:0", "OUTBOX_METRICS_LISTEN="+t.metricsAddr)
+	}
+	return cmd, err
+}
+
+func runPeer(ctx context.Context, t *trial, databaseURL string) (*exec.Cmd, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, fmt.Errorf("find this program: %w", err)
+	}
+	tune := t.lab.flags.Tune.or(t.tune[t.contender.name]).or(bestTuning[t.contender.name])
+	return command(ctx, self, databaseURL, "peer", t.contender.name, t.provider.URL,
+		"--workers", strconv.Itoa(tune.Workers), "--pool", strconv.Itoa(tune.Pool), "--cooldown", tune.Cooldown.String()), nil
+}
+
+func command(ctx context.Context, path, databaseURL string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, path, args...) //nolint:gosec // The user names the binary to measure.
+	cmd.Env = append(os.Environ(), "DATABASE_URL="+databaseURL, "OUTBOX_DATABASE_URL="+databaseURL)
+	return cmd
+}

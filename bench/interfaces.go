@@ -1,0 +1,3 @@
+package main
+
+func interfaceCases(int) []row { return nil }

@@ -1,0 +1,5 @@
+WITH job AS (
+    INSERT INTO river_job (kind, args, max_attempts)
+    VALUES ('book', jsonb_build_object('order', $1::text, 'payload', $2::jsonb), 25)
+)
+SELECT pg_notify('public.river_insert', '{"queue": "default"}')
