@@ -3,12 +3,15 @@ package main
 import (
 	"context"
 
+	"github.com/outbox-relay/outbox-relay/internal/telemetry"
 	"github.com/outbox-relay/outbox-relay/relay"
 )
 
 type runCmd struct {
 	relayFlags
+	consoleFlags
 	logFlags
+	MetricsListen string `placeholder:"ADDRESS" help:"Serve /metrics, /healthz and /readyz here, such as 127.0.0.1:9464."`
 }
 
 func (c *runCmd) Run(ctx context.Context) error {
@@ -19,10 +22,21 @@ func (c *runCmd) Run(ctx context.Context) error {
 	if options.Logger, err = c.logger(); err != nil {
 		return err
 	}
+	monitor, err := telemetry.Start(ctx, c.MetricsListen, &options)
+	if err != nil {
+		return err
+	}
+	defer monitor.Close()
 	worker, err := relay.New(ctx, options)
 	if err != nil {
 		return err
 	}
 	defer worker.Close()
+	monitor.Watch(worker)
+	stopConsole, err := c.serveConsole(c.DatabaseURL, options.Logger)
+	if err != nil {
+		return err
+	}
+	defer stopConsole()
 	return worker.Run(ctx)
 }
