@@ -20,7 +20,7 @@ import (
 // Main runs a package's tests and then stops the server, which the first test to need it starts.
 //
 //	func TestMain(m *testing.M) { pgtest.Main(m) }
-func Main(m *testing.M) {
+func Main(m interface{ Run() int }) {
 	underMain = true
 	code := m.Run()
 	if err := stopServer(); err != nil {
