@@ -33,7 +33,8 @@ func orderFor(record *rules.Record) order {
 type draft struct {
 	rules.Decision
 	token   int
-	applied int // how many of the waiting requests
+	applied int           // how many of the waiting requests
+	behind  time.Duration // by how much its reading of the database's clock is out of date
 }
 
 func (r *reservation) load() *draft {
@@ -41,7 +42,7 @@ func (r *reservation) load() *draft {
 }
 
 func (w *world) apply(r *reservation, d *draft, event rules.Event) {
-	d.Decision = w.relay.Decide(&w.policy, d.Record, event, w.now, w.random.Float64())
+	d.Decision = w.relay.Decide(&w.policy, d.Record, event, w.now.Add(-d.behind), w.random.Float64())
 	if w.tracing {
 		w.log(r, fmt.Sprintf("%T%v -> %s %s", event, event, d.Record.Status, d.Record.Review))
 	}
@@ -83,12 +84,20 @@ func (w *world) save(r *reservation, d *draft) bool {
 	return true
 }
 
-// commit saves from outside the row's job, which it therefore replaces.
+// commit saves, and leaves the next step to a new job.
 func (w *world) commit(r *reservation, d *draft) {
 	if w.save(r, d) {
-		r.job = w.newID()
-		w.snooze(r, r.job, d.Next)
+		w.handOver(r, d.Next.At)
 	}
+}
+
+func (w *world) handOver(r *reservation, due time.Time) {
+	if r.job = 0; due.IsZero() {
+		return
+	}
+	job := w.newID()
+	r.job = job
+	w.shortJob(due.Sub(w.now), func() { w.fetch(r, job) })
 }
 
 func (w *world) writeBack(r *reservation) {
@@ -133,16 +142,12 @@ func (r *reservation) mustWait() bool {
 	return false
 }
 
+// giveTurn is plain SQL, which waits for no claim.
 func (w *world) giveTurn(r *reservation) {
-	switch {
-	case !r.record.Blocked || r.mustWait():
-	case r.record.Claim.Op != "":
-		w.shortJob(5*time.Second, func() { w.giveTurn(r) })
-	default:
-		d := r.load()
-		d.Record.Blocked, d.Record.OpenSince = false, later(w.now, d.Record.RunAt)
-		w.apply(r, d, rules.Tick{})
-		w.commit(r, d)
+	if r.record.Blocked && !r.mustWait() {
+		w.log(r, "its turn comes")
+		r.record.Blocked, r.record.OpenSince, r.token = false, later(w.now, r.record.OpenSince), w.newID()
+		w.handOver(r, w.now)
 	}
 }
 

@@ -59,7 +59,7 @@ func (w *world) backUp() {
 func (w *world) recover(r *reservation) {
 	r.excuse(rules.ReviewRestored, rules.ReviewRepeatForbidden)
 	d := r.load()
-	if !r.record.Settled() || len(r.requests) > 0 {
+	if !r.record.Settled() || r.owed || len(r.requests) > 0 {
 		w.apply(r, d, rules.Restored{})
 	}
 	w.applyRequests(r, d)

@@ -59,8 +59,8 @@ func (w *world) meddle(r *reservation) {
 		r.fingerprint ^= 1
 	case job == 0:
 	case choice == 1:
-		w.log(r, "its job is run again by hand")
-		w.shortJob(0, func() { w.startJob(r, job) })
+		w.log(r, "its job is run early by hand")
+		w.shortJob(0, func() { w.fetch(r, job) })
 	default:
 		w.log(r, "its job is deleted")
 		r.excuse(rules.ReviewJobLost)

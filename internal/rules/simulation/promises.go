@@ -102,7 +102,7 @@ func (w *world) checkSave(r *reservation, before *rules.Record) {
 	switch claim := record.Claim; claim.Op {
 	case rules.Create:
 		switch {
-		case claim.At.Before(record.RunAt), !record.Deadline.IsZero() && !claim.At.Before(record.Deadline):
+		case w.now.Before(record.RunAt), !record.Deadline.IsZero() && !claim.At.Before(record.Deadline):
 			w.fail(r, AsAsked, "a create was claimed outside run_at and deadline")
 		case r.cancelOwed:
 			w.fail(r, AsAsked, "a create was claimed after a cancel")

@@ -58,6 +58,7 @@ const (
 	lookupLags
 	replicaCrashes
 	replicaStalls
+	clockLags
 	commitUnacknowledged
 	writeBackFails
 	unbuildable
@@ -79,6 +80,7 @@ var faults = [...]struct {
 	lookupLags:            {"lookups lag", 1},
 	replicaCrashes:        {"replica crashes", 0.2},
 	replicaStalls:         {"replica stalls", 0.3},
+	clockLags:             {"its idea of the time lags", 0.3},
 	commitUnacknowledged:  {"commit unacknowledged", 0.2},
 	writeBackFails:        {"write-back fails", 0.7},
 	unbuildable:           {"request cannot be built", 0.05},

@@ -112,6 +112,7 @@ type reservation struct {
 	witness
 	head        *reservation // the one before it with its ordering key
 	fingerprint uint64       // of the create that the configuration builds now
+	fetched     int          // the job that was started last
 	regretted   bool         // the service cancels it as soon as it is CONFIRMED
 }
 

@@ -76,6 +76,8 @@ func TestRunsReachEveryEnding(t *testing.T) {
 func TestASeedAlwaysPlaysTheSameRun(t *testing.T) {
 	t.Parallel()
 	for seed := range uint64(50) {
-		require.Equal(t, simulation.Trace(simulation.Correct(), seed, 1000), simulation.Trace(simulation.Correct(), seed, 1000))
+		once := simulation.Trace(simulation.Correct(), seed, 100_000)
+		require.Contains(t, once, "rules.Tick")
+		require.Equal(t, once, simulation.Trace(simulation.Correct(), seed, 100_000))
 	}
 }

@@ -18,17 +18,12 @@ type worker struct {
 // presumedDead is how long a replica may be silent before its jobs are taken over.
 const presumedDead = 6 * time.Second
 
-func (w *world) snooze(r *reservation, job int, next rules.Next) {
-	if next.At.IsZero() {
-		r.job = 0
-		return
+// fetch starts a job, unless it has been started before.
+func (w *world) fetch(r *reservation, job int) {
+	if r.job == job && r.fetched != job {
+		r.fetched = job
+		w.startJob(r, job)
 	}
-	token := r.token
-	w.shortJob(next.At.Sub(w.now), func() {
-		if r.token == token { // else it was run early, and has a new time
-			w.startJob(r, job)
-		}
-	})
 }
 
 func (w *world) startJob(r *reservation, job int) {
@@ -36,30 +31,47 @@ func (w *world) startJob(r *reservation, job int) {
 		return
 	}
 	k := &worker{world: w, r: r, job: job, started: w.epoch, draft: r.load()}
+	if w.strikes(r, clockLags) {
+		k.draft.behind = w.upTo(time.Minute)
+	}
 	w.apply(r, k.draft, rules.Wake{})
 	w.applyRequests(r, k.draft)
-	k.advance()
+	if k.draft.applied == 0 && k.draft.Record.Version == r.record.Version {
+		k.advance()
+	} else {
+		k.thenSave(k.advance)
+	}
 }
 
-// advance claims the next call if one is due, and saves.
+// advance makes the next call if one is due, and else leaves the wait to a new job.
 func (k *worker) advance() {
-	const mostRefusals = 5
 	d := k.draft
-	for refusals := 0; d.Record.Claim.Op == "" && d.Next.Due(k.now); refusals++ {
-		if refusals == mostRefusals {
-			k.fail(k.r, Settles, "a call is due and is never granted")
+	if !d.Next.Due(k.now.Add(-d.behind)) {
+		k.then(func() {
+			if k.save(k.r, d) {
+				k.handOver(k.r, d.Next.At)
+			} else {
+				k.retry()
+			}
+		})
+		return
+	}
+	built := k.build(d.Next.Op)
+	k.then(func() { // the wait for the rate limit
+		if k.apply(k.r, d, built); d.Record.Claim.Op == "" {
+			k.advance()
 			return
 		}
-		k.apply(k.r, d, k.build(d.Next.Op))
-	}
+		k.thenSave(func() { k.then(func() { k.send(k.r, &d.Record, k.settle) }) })
+	})
+}
+
+func (k *worker) thenSave(saved func()) {
 	k.then(func() {
-		switch {
-		case !k.save(k.r, d) || k.strikes(k.r, commitUnacknowledged):
+		if k.save(k.r, k.draft) && !k.strikes(k.r, commitUnacknowledged) {
+			saved()
+		} else {
 			k.retry()
-		case d.Record.Claim.Op == "":
-			k.snooze(k.r, k.job, d.Next)
-		default:
-			k.then(func() { k.send(k.r, &d.Record, k.settle) })
 		}
 	})
 }
@@ -91,22 +103,17 @@ func (k *worker) settle(answer rules.Answer) {
 			}
 			k.submit(k.r, rules.Late{Op: op, Answer: answer})
 			k.retry()
-		case d.Next.Due(k.now):
+		case d.Next.Due(k.now.Add(-d.behind)):
 			k.advance()
 		default:
-			k.snooze(k.r, k.job, d.Next)
+			k.handOver(k.r, d.Next.At)
 		}
 	})
 }
 
-// retry has the job run again, unless another run of it has moved the row meanwhile.
+// retry starts again from the row as it is now.
 func (k *worker) retry() {
-	r, token := k.r, k.r.token
-	k.shortJob(k.upTo(time.Second), func() {
-		if r.token == token {
-			k.startJob(r, k.job)
-		}
-	})
+	k.then(func() { k.startJob(k.r, k.job) })
 }
 
 // then takes the worker's next step, if its replica lives to take it.
