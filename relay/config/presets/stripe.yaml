@@ -59,6 +59,7 @@ lookup:
 cancel:
   # What is only authorised is voided.
   path: /v1/payment_intents/${ref}/cancel
+  form: {cancellation_reason: abandoned}
   timeout: 80s
   rules:
     - {when: status == 200 && body.status == "canceled", then: cancelled}

@@ -1,0 +1,4 @@
+providers:
+  stripe:
+    preset: stripe
+    auth: {bearer: "${env.API_KEY}"}
