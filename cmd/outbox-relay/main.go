@@ -12,6 +12,7 @@ import (
 )
 
 type commands struct {
+	Demo    demoCmd    `cmd:"" group:"Set up" help:"See it work, on a private Postgres with faulty providers."`
 	Init    initCmd    `cmd:"" group:"Set up" help:"Write a commented relay.yaml to start from."`
 	Check   checkCmd   `cmd:"" group:"Set up" help:"Validate relay.yaml against the database, and show the requests that it makes."`
 	Probe   probeCmd   `cmd:"" group:"Set up" help:"Test a sandbox against the contract that relay.yaml claims."`
@@ -20,6 +21,9 @@ type commands struct {
 	Run     runCmd     `cmd:"" group:"Run" help:"Work reservations, and serve the console."`
 	Recover recoverCmd `cmd:"" group:"Run" help:"After a restore, put every open reservation in doubt."`
 	Version versionCmd `cmd:"" group:"Run" help:"Print the version."`
+
+	Simulator simulatorCmd `cmd:"" hidden:"" help:"Serve a booking API that fails as each payload asks."`
+	Shop      shopCmd      `cmd:"" hidden:"" help:"Keep a table of orders, and place some for the simulator."`
 }
 
 func main() {

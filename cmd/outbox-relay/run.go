@@ -22,6 +22,11 @@ func (c *runCmd) Run(ctx context.Context) error {
 	if options.Logger, err = c.logger(); err != nil {
 		return err
 	}
+	return c.serve(ctx, options, func(string) {})
+}
+
+// serve runs a replica until ctx ends. It calls listening once all is set up.
+func (c *runCmd) serve(ctx context.Context, options relay.Options, listening func(metricsURL string)) error {
 	monitor, err := telemetry.Start(ctx, c.MetricsListen, &options)
 	if err != nil {
 		return err
@@ -38,5 +43,6 @@ func (c *runCmd) Run(ctx context.Context) error {
 		return err
 	}
 	defer stopConsole()
+	listening(monitor.URL)
 	return worker.Run(ctx)
 }
