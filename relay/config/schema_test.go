@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -105,5 +106,16 @@ func TestEverySettingIsDescribedAndInTheManual(t *testing.T) {
 			assert.NotEmpty(t, setting.Description, "%s.%s has no doc comment", kind, name)
 			assert.Regexp(t, "(?m)^\\|[^|]*[`.]"+name+"[`.]", manual, "%s.%s has no row in docs/configuration.md", kind, name)
 		}
+	}
+}
+
+func TestManualsSamplesLoad(t *testing.T) {
+	t.Setenv("FERRY_SECRET", token)
+	manual := readFile(t, "../../docs/configuration.md") + readFile(t, "../../docs/providers.md")
+	samples := regexp.MustCompile("(?s)```yaml\n(providers:.*?)```").FindAllStringSubmatch(manual, -1)
+	require.NotEmpty(t, samples)
+	for _, sample := range samples {
+		_, err := config.Parse("sample", []byte(sample[1]))
+		assert.NoError(t, err, sample[1])
 	}
 }
