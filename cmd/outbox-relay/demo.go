@@ -49,9 +49,7 @@ func (c *demoCmd) Run(ctx context.Context) error {
 func (c *demoCmd) present(ctx context.Context, show *demo.Demo) (err error) {
 	options := show.Options
 	options.Version = version()
-	if options.Logger, err = (&logFlags{LogLevel: zap.ErrorLevel, LogFormat: "console"}).logger(); err != nil {
-		return err
-	}
+	options.Logger = (&logFlags{LogLevel: zap.ErrorLevel, LogFormat: "console"}).logger()
 	pages, err := console.Listen(c.Listen, console.Config{DatabaseURL: options.DatabaseURL, Logger: options.Logger})
 	if err != nil {
 		return err

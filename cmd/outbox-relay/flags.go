@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strconv"
 	"time"
 
@@ -13,12 +14,13 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/outbox-relay/outbox-relay/internal/store"
+	"github.com/outbox-relay/outbox-relay/internal/terminal"
 	"github.com/outbox-relay/outbox-relay/relay"
 	"github.com/outbox-relay/outbox-relay/relay/config"
 )
 
 type configFlag struct {
-	Config string `short:"c" default:"relay.yaml" placeholder:"FILE" help:"The configuration file (default: ${default})."`
+	Config string `short:"c" default:"relay.yaml" predictor:"file" placeholder:"FILE" help:"The configuration file (default: ${default})."`
 }
 
 type databaseFlags struct {
@@ -83,14 +85,14 @@ type logFlags struct {
 	LogFormat string        `default:"json" enum:"json,console" help:"json, or console for people."`
 }
 
-func (f *logFlags) logger() (*zap.Logger, error) {
-	settings := zap.NewProductionConfig()
-	settings.Level, settings.Encoding = zap.NewAtomicLevelAt(f.LogLevel), f.LogFormat
-	settings.DisableStacktrace, settings.DisableCaller = true, true
-	settings.EncoderConfig.EncodeTime = zapcore.ISO8601TimeEncoder
-	log, err := settings.Build()
-	if err != nil {
-		return nil, fmt.Errorf("set up the log: %w", err)
+// logger samples as zap does in production, and escapes what a key could do to a terminal.
+func (f *logFlags) logger() *zap.Logger {
+	settings := zap.NewProductionEncoderConfig()
+	settings.EncodeTime = zapcore.ISO8601TimeEncoder
+	encoder := zapcore.NewJSONEncoder(settings)
+	if f.LogFormat == "console" {
+		encoder = zapcore.NewConsoleEncoder(settings)
 	}
-	return log, nil
+	core := zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(terminal.Writer{To: os.Stderr})), f.LogLevel)
+	return zap.New(zapcore.NewSamplerWithOptions(core, time.Second, 100, 100))
 }

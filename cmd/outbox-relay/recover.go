@@ -17,9 +17,7 @@ func (c *recoverCmd) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if options.Logger, err = c.logger(); err != nil {
-		return err
-	}
+	options.Logger = c.logger()
 	worker, err := relay.New(ctx, options)
 	if err != nil {
 		return err

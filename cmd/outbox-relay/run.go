@@ -19,9 +19,7 @@ func (c *runCmd) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if options.Logger, err = c.logger(); err != nil {
-		return err
-	}
+	options.Logger = c.logger()
 	return c.serve(ctx, options, func(string) {})
 }
 

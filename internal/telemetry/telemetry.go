@@ -28,6 +28,11 @@ type Monitor struct {
 func Start(ctx context.Context, address string, options *relay.Options) (*Monitor, error) {
 	m := &Monitor{log: cmp.Or(options.Logger, zap.NewNop())}
 	options.Routes = slices.Clone(options.Routes)
+	if wantsTraces(m.log) {
+		if err := m.trace(ctx, options); err != nil {
+			return nil, err
+		}
+	}
 	if address != "" {
 		if err := m.serve(ctx, address, options); err != nil {
 			m.Close()
