@@ -5,7 +5,7 @@ import (
 	_ "embed"
 	"encoding/json"
 	"fmt"
-	"slices"
+	"strings"
 	"time"
 	"unicode/utf8"
 )
@@ -101,10 +101,11 @@ func (r *Request) arguments() (arguments, error) {
 	if err != nil {
 		return arguments{}, fmt.Errorf("%w: payload: %w", ErrInvalid, err)
 	}
-	// encoding/json would replace bad bytes, and so could turn two keys into one.
-	if slices.ContainsFunc([]string{r.Provider, r.Key, payload, r.Subject, r.OrderingKey, r.IdempotencyKey},
-		func(text string) bool { return !utf8.ValidString(text) }) {
-		return arguments{}, fmt.Errorf("%w: text must be UTF-8; encode a binary id as hex", ErrInvalid)
+	// In a batch, encoding/json would replace bad bytes, and so could turn two keys into one.
+	for _, text := range []string{r.Provider, r.Key, payload, r.Subject, r.OrderingKey, r.IdempotencyKey} {
+		if !storable(text) {
+			return arguments{}, fmt.Errorf("%w: text must be UTF-8 with no NUL; encode a binary id as hex", ErrInvalid)
+		}
 	}
 	args := arguments{
 		Provider: r.Provider, Key: r.Key, Payload: orNull(payload), Subject: orNull(r.Subject),
@@ -112,11 +113,13 @@ func (r *Request) arguments() (arguments, error) {
 		Priority: orNull(r.Priority), IdempotencyKey: orNull(r.IdempotencyKey),
 	}
 	// It often comes from a client's header, and Postgres would fail the order over a bad byte.
-	if !slices.ContainsFunc([]byte(r.Traceparent), func(b byte) bool { return b == 0 || b >= utf8.RuneSelf }) {
+	if storable(r.Traceparent) {
 		args.Traceparent = orNull(r.Traceparent)
 	}
 	return args, nil
 }
+
+func storable(text string) bool { return utf8.ValidString(text) && !strings.ContainsRune(text, 0) }
 
 // jsonText returns "" for a nil payload of any type, which outbox.enqueue refuses.
 func jsonText(payload any) (string, error) {

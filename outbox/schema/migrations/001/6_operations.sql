@@ -1,5 +1,11 @@
+CREATE VIEW outbox.queue AS
+SELECT p.name AS provider, (prefix || p.name) COLLATE "default" AS name
+FROM outbox.provider p, unnest('{first_,followup_,requests_}'::text[]) prefix;
+
 CREATE VIEW outbox.providers AS
-SELECT p.name, p.paused, e.at AS changed_at, e.actor AS changed_by, e.note
+SELECT p.name, p.paused, e.at AS changed_at, e.actor AS changed_by, e.note,
+       ARRAY(SELECT name FROM outbox.queue q JOIN outbox.river_queue r USING (name)
+             WHERE q.provider = p.name AND r.paused_at IS NOT NULL ORDER BY name) AS paused_queues
 FROM outbox.provider p
 LEFT JOIN LATERAL (SELECT * FROM outbox.provider_event e WHERE e.provider = p.name ORDER BY e.at DESC LIMIT 1) e ON true;
 
@@ -44,21 +50,19 @@ SET search_path = pg_catalog, pg_temp SET jit = off SET enable_seqscan = off SET
         SELECT CASE WHEN sum(counted) = exact_up_to / 2 THEN max(last) END AS id FROM notable
     ), sample AS (
         SELECT least(1, 1000.0 * 8192 / greatest(pg_relation_size('outbox.state_open'), 1))::float8 AS share
-    ), queues AS (
-        SELECT name FROM outbox.river_queue UNION SELECT 'first_' || name COLLATE "default" FROM outbox.provider
     ), glimpsed AS (
         SELECT s.id, s.provider, s.status, s.review_reason, s.write_back_at, s.open_since,
                1 / (SELECT share FROM sample) AS sampled, 0 AS queued
         FROM outbox.state_open s TABLESAMPLE SYSTEM ((SELECT 100 * share FROM sample)) REPEATABLE (0)
         UNION ALL
         SELECT s.id, s.provider, s.status, s.review_reason, s.write_back_at, s.open_since, 0, 1
-        FROM queues q
+        FROM outbox.queue q
         CROSS JOIN unnest('{available,running,retryable,scheduled}'::outbox.river_job_state[]) job_state
         CROSS JOIN generate_series(1, 4) job_priority
         CROSS JOIN LATERAL (
             SELECT j.id, (j.args ->> 'id')::bigint AS reservation_id FROM outbox.river_job j
             WHERE j.state = job_state AND j.queue = q.name AND j.priority = job_priority
-            ORDER BY j.scheduled_at LIMIT (SELECT 10 + 2000 / count(*) FROM queues)) head
+            ORDER BY j.scheduled_at LIMIT (SELECT 10 + 3000 / count(*) FROM outbox.queue)) head
         CROSS JOIN LATERAL (SELECT * FROM outbox.state_open o WHERE o.id = head.reservation_id OFFSET 0) s
         WHERE s.job_id = head.id
     ), rest AS (
