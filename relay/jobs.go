@@ -63,7 +63,7 @@ func (r *Relay) newRiverClient(alive context.Context) (*river.Client[pgx.Tx], er
 	}
 
 	riverLog := r.log.Named("river").WithOptions(zap.IncreaseLevel(max(zap.WarnLevel, r.log.Level())))
-	client, err := river.NewClient(wakingDriver{riverpgxv5.New(r.store.Pool()), r.waker}, &river.Config{
+	client, err := river.NewClient(driver{riverpgxv5.New(r.store.Pool()), r}, &river.Config{
 		ID: r.id, Schema: schema.Name, Workers: workers, Queues: queues,
 		Logger:              slog.New(zapslog.NewHandler(riverLog.Core(), zapslog.WithName("river"), zapslog.AddStacktraceAt(slog.LevelError+1))),
 		FetchCooldown:       time.Millisecond,
@@ -83,6 +83,7 @@ func (r *Relay) work(jobID int64, args jobArgs, do func(*route) error) error {
 	if route == nil {
 		return river.JobCancel(fmt.Errorf("provider %q does not belong in this queue", args.Provider))
 	}
+	growStack(0)
 	r.working.Store(jobID, nil)
 	defer r.working.Delete(jobID)
 	r.waker.stir()
@@ -98,4 +99,12 @@ func (r *Relay) work(jobID int64, args jobArgs, do func(*route) error) error {
 	default:
 		return err
 	}
+}
+
+// growStack has a job's stack grown once, while it is short. Doubling it at depth took a twentieth of the CPU.
+//
+//go:noinline
+func growStack(i int) byte {
+	var frame [6 << 10]byte
+	return frame[i]
 }

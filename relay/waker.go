@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/riverqueue/river/riverdriver"
-	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 
 	"github.com/outbox-relay/outbox-relay/internal/store"
 	"github.com/outbox-relay/outbox-relay/outbox/schema"
@@ -81,16 +80,6 @@ func (w *waker) notify(topic, payload string) {
 	case w.notifications <- &riverdriver.Notification{Topic: topic, Payload: payload}:
 	default:
 	}
-}
-
-// wakingDriver is River's pgx driver with the waker as its listener.
-type wakingDriver struct {
-	*riverpgxv5.Driver
-	waker *waker
-}
-
-func (d wakingDriver) GetListener(*riverdriver.GetListenenerParams) riverdriver.Listener {
-	return d.waker
 }
 
 func (w *waker) WaitForNotification(ctx context.Context) (*riverdriver.Notification, error) {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"runtime"
 
 	"github.com/outbox-relay/outbox-relay/internal/telemetry"
 	"github.com/outbox-relay/outbox-relay/relay"
@@ -20,6 +21,9 @@ func (c *runCmd) Run(ctx context.Context) error {
 		return err
 	}
 	options.Logger = c.logger()
+	// The collector runs when the heap has doubled, which for a small heap is all the time. These
+	// untouched bytes space it out by a fixed amount, where a higher GOGC would multiply a large heap too.
+	defer runtime.KeepAlive(make([]byte, 64<<20))
 	return c.serve(ctx, options, func(string) {})
 }
 

@@ -1,6 +1,9 @@
 package store
 
-import "sync"
+import (
+	"runtime"
+	"sync"
+)
 
 // Bounds on one statement, which keep it well inside the timeouts.
 const (
@@ -40,6 +43,7 @@ func (b *batcher[T]) do(item T, bytes int) {
 }
 
 func (b *batcher[T]) drain() {
+	runtime.Gosched() // workers wake in crowds, and the first of a crowd should not go alone
 	for next := b.take(); next != nil; next = b.take() {
 		b.flush(next.items)
 		close(next.done)

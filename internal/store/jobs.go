@@ -20,6 +20,19 @@ func (s *Store) DueQueues(ctx context.Context, queues []string) (due []string, e
 	return due, nil
 }
 
+// CompleteJobs marks as completed those of River's jobs that are still running.
+func (s *Store) CompleteJobs(ctx context.Context, ids []int64) error {
+	err := s.transact(ctx, func(b *pgx.Batch) {
+		// IS TRUE keeps the planner from walking the index of running jobs, which is full of dead ones.
+		b.Queue(`UPDATE outbox.river_job SET state = 'completed', finalized_at = now()
+		         WHERE id = ANY ($1) AND (state = 'running') IS TRUE`, ids)
+	})
+	if err != nil {
+		return fmt.Errorf("complete jobs: %w", err)
+	}
+	return nil
+}
+
 // quietSpell is how long a listening connection may be silent before it is checked.
 const quietSpell = 10 * time.Second
 
