@@ -58,6 +58,7 @@ func (w *World) Command(args ...string) *exec.Cmd {
 		"OUTBOX_DATABASE_URL=" + w.RelayURL, "OUTBOX_LISTEN=127.0.0.1:0", "OUTBOX_METRICS_LISTEN=127.0.0.1:0",
 		"GORACE=atexit_sleep_ms=0",
 	}
+	cmd.Env = append(cmd.Env, w.Env...)
 	return cmd
 }
 

@@ -17,6 +17,8 @@ type Provider struct {
 	Name string
 	// Settings are read whenever a relay starts.
 	Settings simulator.Block
+	// Entry, if set, stands in for Settings: the provider's whole entry in relay.yaml, unindented.
+	Entry string
 
 	w *World
 }
@@ -34,6 +36,9 @@ func (w *World) AddProvider(config simulator.Config, block simulator.Block) *Pro
 }
 
 func (p *Provider) yaml() string {
+	if p.Entry != "" {
+		return "  " + p.Name + ":" + strings.ReplaceAll("\n"+p.Entry, "\n", "\n    ") + "\n"
+	}
 	block := p.Settings
 	if !strings.Contains(block.Extra, "retry:") {
 		block.Extra = "retry: {initial: 20ms, max: 300ms}\n" + block.Extra

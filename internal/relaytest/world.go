@@ -56,17 +56,30 @@ type World struct {
 	// RelayRole has the access level "relay", and may read and update orders. Relays log in as it,
 	// at RelayURL, which a test may point at a proxy before it starts one.
 	RelayRole, RelayURL string
+	// Env holds more variables for the real binary, as NAME=value.
+	Env []string
 
 	t         testing.TB
 	providers []*Provider
 }
 
-// New returns a migrated database with the table orders (id text, status text, ref text).
-func New(t testing.TB) *World {
+// New returns a migrated database with the table orders (id text, status text, ref text). Any
+// given SQL runs before the migration, and its ALTER DATABASE settings hold for every later session.
+func New(t testing.TB, first ...string) *World {
 	t.Helper()
-	w := &World{t: t, URL: pgtest.NewDatabase(t)}
+	return NewAt(t, pgtest.NewDatabase(t), first...)
+}
+
+// NewAt is New in an empty database of the caller's, given by a superuser's URL.
+func NewAt(t testing.TB, url string, first ...string) *World {
+	t.Helper()
+	w := &World{t: t, URL: url}
 	w.RelayRole, w.RelayURL = pgtest.NewRole(t, w.URL)
 	w.DB = pgtest.NewPool(t, w.URL)
+	for _, sql := range first {
+		w.Exec(sql)
+		w.DB.Reset()
+	}
 	require.NoError(t, schema.Migrate(t.Context(), w.DB))
 	w.Exec("SELECT outbox.grant_access($1, 'relay')", w.RelayRole)
 	w.Exec("CREATE TABLE orders (id text PRIMARY KEY, status text NOT NULL DEFAULT 'PENDING', ref text)")
