@@ -71,7 +71,7 @@ func newPool(databaseURL string) (*pgxpool.Pool, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the database URL: %w", err)
 	}
-	config.MaxConns, config.MinConns, config.MinIdleConns, config.MaxConnIdleTime = 3, 0, 0, time.Minute
+	config.MaxConns, config.MinConns, config.MinIdleConns, config.MaxConnIdleTime = 4, 0, 0, time.Minute
 	config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe // works through a transaction pooler
 	config.ConnConfig.RuntimeParams["application_name"] = "outbox-relay console"
 	pool, err := pgxpool.NewWithConfig(context.Background(), config)

@@ -34,7 +34,6 @@ var functions = template.FuncMap{
 	"wording":        wordingOf,
 	"eventTitle":     eventTitle,
 	"reservationURL": reservationURL,
-	"jobsURL":        jobsURL,
 	"signOutPath":    func() string { return access.SignOutPath },
 }
 

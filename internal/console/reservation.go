@@ -32,6 +32,11 @@ func (listPage) Form(r ops.Reservation) verdictForm { return verdictForm{Reserva
 // Unsettled reports whether a call may still take effect, so that a look at the provider proves no absence.
 func (f verdictForm) Unsettled() bool { return f.QuietAt.After(time.Now()) }
 
+// TooEarly reports whether outbox.resolve would refuse the verdict for now.
+func (f verdictForm) TooEarly(verdict rules.Verdict) bool {
+	return f.Unsettled() && verdict != rules.VerdictResume && (verdict != rules.VerdictConfirmed || f.Status == rules.Cancelling)
+}
+
 func (s *Server) show(w http.ResponseWriter, r *http.Request) error {
 	return s.renderReservation(w, r, http.StatusOK, reservationPage{})
 }

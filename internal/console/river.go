@@ -7,10 +7,8 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
-	"net/url"
 	"strings"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 	"go.uber.org/zap"
@@ -28,7 +26,7 @@ func (s *Server) riverUI() (http.Handler, error) {
 	if err != nil {
 		return nil, fmt.Errorf("make River UI's client: %w", err)
 	}
-	ui, err := riverui.NewHandler(&riverui.HandlerOpts{Endpoints: riverui.NewEndpoints[pgx.Tx](client, nil), Logger: log, Prefix: "/river"})
+	ui, err := riverui.NewHandler(&riverui.HandlerOpts{Endpoints: riverui.NewEndpoints(client, nil), Logger: log, Prefix: "/river"})
 	if err != nil {
 		return nil, fmt.Errorf("make River UI: %w", err)
 	}
@@ -50,12 +48,6 @@ func (s *Server) riverUI() (http.Handler, error) {
 		}
 		ui.ServeHTTP(w, r)
 	}), nil
-}
-
-// jobsURL lists a key's jobs in one state. River UI reads its query's values as JSON.
-func jobsURL(key, state string) (string, error) {
-	tags, err := json.Marshal([]string{key})
-	return "/river/jobs?" + url.Values{"state": {state}, "tags": {string(tags)}}.Encode(), err
 }
 
 // refuseInJSON answers in the form of River UI's own errors.

@@ -13,7 +13,7 @@ type wording struct{ Label, Effect string }
 func wordingOf(verdict rules.Verdict) wording {
 	switch verdict {
 	case rules.VerdictConfirmed:
-		return wording{"It exists", "You saw the booking at the provider. It is recorded as CONFIRMED."}
+		return wording{"It exists", "You saw the booking at the provider. It is recorded as CONFIRMED. A cancel that has failed is given up."}
 	case rules.VerdictAbsent:
 		return wording{"It does not exist", "You saw that the provider holds nothing. It ends without a booking, and nothing more is sent."}
 	case rules.VerdictResend:

@@ -37,6 +37,8 @@ type Provider struct {
 	ChangedAt time.Time `json:"changed_at,omitzero"`
 	ChangedBy string    `json:"changed_by,omitempty"`
 	Note      string    `json:"note,omitempty"`
+	// PausedQueues were paused in River UI, which stops their work whatever Paused says.
+	PausedQueues []string `json:"paused_queues,omitempty"`
 
 	Counts   map[rules.Status]int64 `json:"counts"` // has every status
 	Open     int64                  `json:"open"`

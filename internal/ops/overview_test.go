@@ -16,6 +16,7 @@ func TestOverviewAgreesWithTheView(t *testing.T) {
 	db.exec(`INSERT INTO outbox.replica (id, version, providers, open_breakers, seen_at) VALUES
 		('a', '1', '{hotel,payments}', '{hotel}', now() + interval '1 hour'), ('b', '1', '{hotel}', '{}', now() + interval '1 hour'),
 		('dead', '1', '{hotel,rare}', '{hotel}', now() - interval '6 seconds')`)
+	db.exec("INSERT INTO outbox.river_queue (name, updated_at, paused_at) VALUES ('first_hotel', now(), NULL), ('followup_hotel', now(), now())")
 	db.exec("SELECT outbox.enqueue('rare', 'later', '{}', run_at => now() + interval '1 day')")
 
 	overview, err := viewer.Overview(t.Context())
@@ -43,6 +44,7 @@ func TestOverviewAgreesWithTheView(t *testing.T) {
 		assert.True(t, first.CreatedAt.Equal(oldest), condition)
 	}
 	assert.Equal(t, []int{2, 1, 0}, []int{hotel.LiveReplicas, hotel.OpenBreakers, rare.LiveReplicas})
+	assert.Equal(t, []string{"followup_hotel"}, hotel.PausedQueues)
 	assert.Zero(t, overview.Age(rare.OldestPending), "what is not yet due is not waiting")
 }
 

@@ -13,8 +13,8 @@ SELECT id, open, created_at,
        open AND die < 2 AS review
 FROM (SELECT id, abs(hashint8(id) % 100) AS die,
              id > total - recent OR (id % 100 = 1 AND id <= (open - recent) * 100) AS open,
-             now() - CASE WHEN id > total - recent THEN interval '1 hour' * (total - id) / recent
-                          ELSE interval '1 hour' + interval '720 hours' * (total - id) / total END AS created_at
+             now() - CASE WHEN id > total - recent THEN interval '1 hour' * ((total - id)::float8 / recent)
+                          ELSE interval '1 hour' + interval '720 hours' * ((total - id)::float8 / total) END AS created_at
       FROM (SELECT current_setting('seed.total')::bigint AS total, current_setting('seed.open')::bigint AS open,
                    current_setting('seed.open')::bigint * 99 / 100 AS recent) sizes,
            generate_series(1, total) id) numbered;
