@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/sjson"
 
 	"github.com/outbox-relay/outbox-relay/internal/probe"
+	"github.com/outbox-relay/outbox-relay/internal/terminal"
 	"github.com/outbox-relay/outbox-relay/relay/config"
 )
 
@@ -20,7 +21,7 @@ type probeCmd struct {
 	Payload          samplePayload `required:"" placeholder:"JSON" help:"A payload that the sandbox books, or @FILE."`
 	OtherPayload     samplePayload `placeholder:"JSON" help:"A second one, to send under a used key (default: the first with one more field)."`
 	Wait             time.Duration `default:"1m" help:"How long to poll for what is in progress, or missing from a lookup."`
-	MakeRealBookings bool          `help:"Required: the probe books twice, or up to seven times if the key is ignored, and then cancels."`
+	MakeRealBookings bool          `env:"-" help:"Required: the probe books twice, or up to seven times if the key is ignored, and then cancels."`
 }
 
 func (c *probeCmd) Run(ctx context.Context, cli *kong.Context) error {
@@ -44,7 +45,7 @@ func (c *probeCmd) Run(ctx context.Context, cli *kong.Context) error {
 	count := map[probe.Verdict]int{}
 	probe.Run(ctx, routes[0].Provider, options, func(finding probe.Finding) {
 		count[finding.Verdict]++
-		fmt.Fprintf(cli.Stdout, "%-8s  %-23s  %s\n", finding.Verdict, finding.Check, finding.Detail)
+		fmt.Fprintf(cli.Stdout, "%-8s  %-23s  %s\n", finding.Verdict, finding.Check, terminal.Text(finding.Detail))
 	})
 	summary := fmt.Sprintf("%s: %d passed, %d unproved, %d failed", routes[0].Name, count[probe.Passed], count[probe.Unproved], count[probe.Failed])
 	if count[probe.Failed] > 0 {
