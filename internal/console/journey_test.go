@@ -58,7 +58,7 @@ func TestOnCallFindsAnOrderResolvesAReviewCancelsInBulkAndReachesRiverUI(t *test
 	t.Parallel()
 	// With no idempotency and no lookup, only a person can settle a lost answer.
 	hotel := simulator.New(t, simulator.Config{Mode: simulator.None})
-	f := newRunning(t, hotel.RelayYAML(simulator.Block{Cancel: true, Extra: "retry: {initial: 10ms}"}))
+	f := newRunning(t, hotel.RelayYAML(simulator.Block{Cancel: true, MaxLag: time.Hour, Extra: "retry: {initial: 10ms}"}))
 	f.value(`SELECT outbox.enqueue('hotel', 'o-123', '{"room": "12", "simulate": {"create": ["rate_limited", "drop_after"]}}', subject => 'order-123')`)
 	f.value(`SELECT max(outbox.enqueue('hotel', 'o-' || i, '{"room": "7"}')) FROM generate_series(1, 5) i`)
 	f.await(5, "status = 'CONFIRMED'")
