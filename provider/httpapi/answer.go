@@ -50,6 +50,7 @@ func (b builder) reading(at setting, op provider.Operation, x *exchange, config 
 	}
 	for i, written := range config.Rules {
 		at := at.at("rules", strconv.Itoa(i))
+		written.Then = provider.Outcome(strings.ToLower(string(written.Then)))
 		if err := b.checkOutcome(at, op, written, x.next != nil); err != nil {
 			return err
 		}
@@ -67,7 +68,7 @@ func (b builder) reading(at setting, op provider.Operation, x *exchange, config 
 		}
 		x.rules = append(x.rules, r)
 	}
-	if x.next != nil && !slices.ContainsFunc(config.Rules, func(r Rule) bool { return r.Then == outcomeNext }) {
+	if x.next != nil && !slices.ContainsFunc(x.rules, func(r rule) bool { return r.answer.Outcome == outcomeNext }) {
 		return at.at("next").errorf(`is never sent: add a rule with "then: next"`)
 	}
 	return nil

@@ -42,6 +42,8 @@ func New(config Config, dir string) (*API, error) {
 	if err != nil {
 		return nil, err
 	}
+	config.Idempotency.Mode = provider.Mode(strings.ToLower(string(config.Idempotency.Mode)))
+	config.Idempotency.Format = strings.ToLower(config.Idempotency.Format)
 	b := builder{config: config, compiler: compiler, API: &API{
 		keys:       config.Idempotency,
 		operations: map[provider.Operation][]*exchange{},

@@ -102,6 +102,9 @@ func parse(filename string, data []byte) (entries []entry, err error) {
 		} else if err != nil {
 			err = fmt.Errorf("%s:1: %w", filename, err)
 		}
+		if before, _, found := strings.Cut(string(data), "\u00a0"); found && err != nil {
+			err = fmt.Errorf("%w (line %d has a no-break space, which YAML does not read as a space)", err, strings.Count(before, "\n")+1)
+		}
 	}()
 	root, err := parseYAML(data)
 	if err != nil {

@@ -101,7 +101,8 @@ func TestFileIsTheSameHoweverItWasSaved(t *testing.T) {
 	require.NoError(t, err)
 	for _, saved := range []string{
 		"\uFEFF" + clean, strings.ReplaceAll(clean, "\n", "\r\n"), utf16, "---\n" + clean, "\n\n" + clean + "\n\n", clean + "---\n",
-		strings.Replace(clean, "POST", "post", 1), strings.Replace(clean, "X-Api-Key", "x-api-key", 1), strings.Replace(clean, "25/s", "1500 / m", 1),
+		strings.NewReplacer("POST", "post", "mode: replay", "mode: Replay", "then: confirmed", "then: CONFIRMED").Replace(clean),
+		strings.Replace(clean, "X-Api-Key", "x-api-key", 1), strings.Replace(clean, "25/s", "1500 / m", 1),
 	} {
 		assert.Equal(t, describe(t, clean), describe(t, saved))
 	}

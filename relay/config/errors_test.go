@@ -53,6 +53,7 @@ func TestWrongFileIsRefusedWithLineAndCause(t *testing.T) {
 		{extra, "tls: {cert_file: a.pem}", 10, "go together"},
 		{extra, "proxy: " + token, 10, "expected a URL"},
 		{"    " + extra, "\t" + extra, 10, "tab"},
+		{"base_url: ", "base_url:\u00a0", 3, "line 3 has a no-break space"},
 		{"25/s", "25", 11, "is not a rate"},
 		{"initial: 1s", "initial: 1h", 13, "longer than retry.max"},
 		{"method: POST", "method: SEND", 15, "is not GET"},

@@ -31,7 +31,7 @@ func withPreset(provider *ast.MappingValueNode) (ast.Node, error) {
 	if field == nil {
 		return provider.Value, nil
 	}
-	name := field.Value.GetToken().Value
+	name := strings.ToLower(field.Value.GetToken().Value)
 	data, err := presets.ReadFile("presets/" + name + ".yaml")
 	if err != nil {
 		return nil, faultf(field.Key, "%q is not a preset: use one of %s", name, strings.Join(Presets(), ", "))

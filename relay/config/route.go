@@ -67,6 +67,7 @@ type Table struct {
 }
 
 func (p Provider) route(dir string) (route relay.Route, err error) {
+	p.OnDeadline = strings.ToLower(p.OnDeadline)
 	route = relay.Route{
 		Concurrency:      p.Concurrency.or(relay.DefaultConcurrency),
 		RateLimit:        float64(p.RateLimit),

@@ -15,6 +15,7 @@ import (
 
 	"github.com/outbox-relay/outbox-relay/outbox"
 	"github.com/outbox-relay/outbox-relay/relay"
+	"github.com/outbox-relay/outbox-relay/relay/config"
 )
 
 var vendors = []struct {
@@ -106,4 +107,31 @@ func TestEachVendorBooksOnceAndCancelsThoughAnswersAreLost(t *testing.T) {
 			assert.Equal(t, cancelled, bookings[0].state)
 		})
 	}
+}
+
+func TestLost202IsRepeatedAndThenPolledByItsRef(t *testing.T) {
+	t.Parallel()
+	s, server := newStandIn(t)
+	s.handle("POST /orders", func(r request) reply {
+		return s.once(r.Header.Get("Idempotency-Key"), func() reply { return answer(202, object{"id": s.book("", booked)}) })
+	})
+	s.handle("GET /orders/B1", func(request) reply { return answer(200, object{"issued": !s.firstTime("working")}) })
+	server.Start()
+	routes, err := config.Parse("relay.yaml", []byte(`
+providers:
+  rail:
+    base_url: `+server.URL+`
+    auth: {bearer: "${env.API_KEY}"}
+    idempotency: {mode: replay, window: 24h}
+    retry: {initial: 20ms}
+    create: {path: /orders, ref: body.id, rules: [{when: status == 202, then: in_progress}]}
+    lookup: {path: "/orders/${ref}", rules: [{when: body.issued, then: confirmed}, {when: status == 200, then: in_progress}]}`))
+	require.NoError(t, err)
+	db := startRelay(t, routes...)
+	_, err = outbox.Enqueue(t.Context(), db, outbox.Request{Provider: "rail", Key: "o-1", Payload: `{}`})
+	require.NoError(t, err)
+	assert.Equal(t, "B1", await(t, db, "rail", "o-1", outbox.Confirmed, "").ProviderRef)
+	bookings, lost, _ := s.ledger()
+	assert.Len(t, bookings, 1)
+	assert.Equal(t, 1, lost)
 }
