@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -30,6 +29,7 @@ const (
 type contender struct {
 	name, label string
 	share       int // it drains one in this many of a scenario's orders
+	roughRate   int // orders a second on two cores, only to estimate how long runs take
 	install     func(context.Context, *trial, *pgxpool.Pool) error
 	manySQL     string // places a range of orders
 	enqueue     func(ctx context.Context, tx pgx.Tx, order string) error
@@ -40,23 +40,23 @@ const smallPayload = `{"room": "12", "nights": 2}`
 
 var contenders = []*contender{
 	{
-		name: relay, label: "outbox-relay", share: 1, install: installRelay, manySQL: sqlFile("many_relay"),
+		name: relay, label: "outbox-relay", share: 1, roughRate: 9000, install: installRelay, manySQL: sqlFile("many_relay"),
 		enqueue: bySQL("SELECT outbox.enqueue('hotel0', $1, $2)"), command: runRelay,
 	},
 	{
-		name: tuned, label: "Tuned River", share: 1, install: installRiver, manySQL: sqlFile("many_river"),
+		name: tuned, label: "Tuned River", share: 1, roughRate: 5000, install: installRiver, manySQL: sqlFile("many_river"),
 		enqueue: bySQL(sqlFile("one_river")), command: runPeer,
 	},
 	{
-		name: lean, label: "Tuned River, same indexes dropped", share: 4, install: installLeanRiver, manySQL: sqlFile("many_river"),
-		enqueue: bySQL(sqlFile("one_river")), command: runPeer,
+		name: lean, label: "Tuned River, same indexes dropped", share: 4, roughRate: 6000, install: installLeanRiver,
+		manySQL: sqlFile("many_river"), enqueue: bySQL(sqlFile("one_river")), command: runPeer,
 	},
 	{
-		name: documented, label: "River as documented", share: 40, install: installRiver, manySQL: sqlFile("many_river"),
+		name: documented, label: "River as documented", share: 40, roughRate: 1000, install: installRiver, manySQL: sqlFile("many_river"),
 		enqueue: insertByRiverClient, command: runPeer,
 	},
 	{
-		name: dbosName, label: "DBOS Transact", share: 40, install: installDBOS, manySQL: sqlFile("many_dbos"),
+		name: dbosName, label: "DBOS Transact", share: 40, roughRate: 700, install: installDBOS, manySQL: sqlFile("many_dbos"),
 		enqueue: bySQL(sqlFile("one_dbos")), command: runPeer,
 	},
 }
@@ -82,7 +82,7 @@ func bySQL(sql string) func(context.Context, pgx.Tx, string) error {
 // relayCommand writes the trial's relay.yaml, which leaves every setting but concurrency alone.
 func relayCommand(ctx context.Context, t *trial, databaseURL string, args ...string) (*exec.Cmd, error) {
 	providers := max(t.seed.providers, 1)
-	concurrency := max(1, cmp.Or(t.lab.flags.Concurrency, t.concurrency, 1000)/providers)
+	concurrency := max(1, t.concurrency/providers)
 	config := "providers:\n"
 	for i := range providers {
 		config += t.provider.Block(simulator.Block{
@@ -112,11 +112,7 @@ func runRelay(ctx context.Context, t *trial, databaseURL string) (_ *exec.Cmd, e
 	if t.metricsAddr, err = freeAddr(ctx); err != nil {
 		return nil, err
 	}
-	cmd, err := relayCommand(ctx, t, databaseURL, "run")
-	if err == nil {
-		cmd.Env = append(cmd.Env, "OUTBOX_LISTEN=127.0.0.1:0", "OUTBOX_METRICS_LISTEN="+t.metricsAddr)
-	}
-	return cmd, err
+	return relayCommand(ctx, t, databaseURL, "run", "--listen", "127.0.0.1:0", "--metrics-listen", t.metricsAddr)
 }
 
 func runPeer(ctx context.Context, t *trial, databaseURL string) (*exec.Cmd, error) {
@@ -124,9 +120,9 @@ func runPeer(ctx context.Context, t *trial, databaseURL string) (*exec.Cmd, erro
 	if err != nil {
 		return nil, fmt.Errorf("find this program: %w", err)
 	}
-	tune := t.lab.flags.Tune.or(t.tune[t.contender.name]).or(bestTuning[t.contender.name])
 	return command(ctx, self, databaseURL, "peer", t.contender.name, t.provider.URL,
-		"--workers", strconv.Itoa(tune.Workers), "--pool", strconv.Itoa(tune.Pool), "--cooldown", tune.Cooldown.String()), nil
+		"--workers", strconv.Itoa(t.tune.Workers), "--pool", strconv.Itoa(t.tune.Pool),
+		"--cooldown", t.tune.Cooldown.String(), "--gogc", strconv.Itoa(t.tune.GOGC)), nil
 }
 
 func command(ctx context.Context, path, databaseURL string, args ...string) *exec.Cmd {

@@ -8,13 +8,12 @@ import (
 	"maps"
 	"os"
 	"runtime"
-	"strconv"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/outbox-relay/outbox-relay/internal/ops/opstest"
 	"github.com/outbox-relay/outbox-relay/internal/postgres"
 )
 
@@ -37,20 +36,6 @@ type lab struct {
 	dir       string
 	databases int
 	templates map[templateKey]string
-}
-
-type templateKey struct {
-	contender string
-	seed      seed
-}
-
-// seed describes a database at the start of a run.
-type seed struct {
-	orders    int // waiting to be worked
-	padding   int // bytes added to each payload
-	settled   int // finished long ago; the relay only
-	providers int // more than one share the orders; the relay only
-	orderings int // the number of ordering keys that the orders share; the relay only
 }
 
 func openLab(ctx context.Context, flags *runCmd) (*lab, error) {
@@ -81,79 +66,21 @@ func (l *lab) close() error {
 	return errors.Join(l.server.Stop(), os.RemoveAll(l.dir))
 }
 
+// describe names the machine, and any variable that may take the relay off its defaults.
 func (l *lab) describe(ctx context.Context) string {
-	var postgres string
-	if err := l.admin.QueryRow(ctx, sqlFile("describe")).Scan(&postgres); err != nil {
-		postgres = err.Error()
+	var server string
+	if err := l.admin.QueryRow(ctx, sqlFile("describe")).Scan(&server); err != nil {
+		server = err.Error()
+	}
+	for _, variable := range os.Environ() {
+		name, _, _ := strings.Cut(variable, "=")
+		if strings.HasPrefix(name, "OUTBOX_") || strings.HasPrefix(name, "OTEL_") || slices.Contains([]string{"GOGC", "GOMEMLIMIT", "GOMAXPROCS"}, name) {
+			server += ", **with " + name + " set**"
+		}
 	}
 	return fmt.Sprintf("`bench %s` on %d cores (%s), %s, %s. Postgres, the worker and the provider share the cores. "+
 		"Each figure is a median, with the lowest and highest run in brackets.\n",
-		strings.Join(os.Args[1:], " "), runtime.NumCPU(), cpuModel(), runtime.Version(), postgres)
-}
-
-func (l *lab) createDatabase(ctx context.Context, template string) (string, error) {
-	l.databases++
-	name := "bench_" + strconv.Itoa(l.databases)
-	// FILE_COPY ends with a checkpoint, so every run starts just after one.
-	if _, err := l.admin.Exec(ctx, "CREATE DATABASE "+name+" STRATEGY FILE_COPY TEMPLATE "+template); err != nil {
-		return "", fmt.Errorf("create a database: %w", err)
-	}
-	return name, nil
-}
-
-func (l *lab) dropDatabase(name string) error {
-	if _, err := l.admin.Exec(context.Background(), "DROP DATABASE "+name+" WITH (FORCE)"); err != nil {
-		return fmt.Errorf("drop a database: %w", err)
-	}
-	return nil
-}
-
-func (l *lab) dropTemplates() (err error) {
-	for _, name := range l.templates {
-		err = errors.Join(err, l.dropDatabase(name))
-	}
-	clear(l.templates)
-	return err
-}
-
-// template returns the trial's seeded database, which it builds the first time.
-func (l *lab) template(ctx context.Context, t *trial) (string, error) {
-	key := templateKey{t.contender.name, t.seed}
-	if name, ok := l.templates[key]; ok {
-		return name, nil
-	}
-	name, err := l.createDatabase(ctx, "template0")
-	if err != nil {
-		return "", err
-	}
-	l.templates[key] = name
-	pool, err := pgxpool.New(ctx, l.server.URL(name))
-	if err != nil {
-		return "", fmt.Errorf("connect to the template: %w", err)
-	}
-	defer pool.Close()
-
-	if _, err := pool.Exec(ctx, sqlFile("orders")); err != nil {
-		return "", fmt.Errorf("create the orders table: %w", err)
-	}
-	if err := t.contender.install(ctx, t, pool); err != nil {
-		return "", fmt.Errorf("install the schema: %w", err)
-	}
-	if t.seed.settled > 0 {
-		if err := opstest.Seed(ctx, pool, t.seed.settled, 0); err != nil {
-			return "", fmt.Errorf("seed settled reservations: %w", err)
-		}
-	}
-	const chunk = 50_000
-	for first := 1; first <= t.seed.orders; first += chunk {
-		if err := t.placeMany(ctx, pool, first, min(first+chunk-1, t.seed.orders)); err != nil {
-			return "", err
-		}
-	}
-	if _, err := pool.Exec(ctx, "VACUUM ANALYZE"); err != nil {
-		return "", fmt.Errorf("vacuum the template: %w", err)
-	}
-	return name, nil
+		strings.Join(os.Args[1:], " "), runtime.NumCPU(), cpuModel(), runtime.Version(), server)
 }
 
 func (l *lab) printStatements(ctx context.Context, database string) error {

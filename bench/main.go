@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"syscall"
 	"time"
@@ -23,7 +24,7 @@ type cli struct {
 
 // runCmd holds the flags. A zero number leaves each scenario its own value.
 type runCmd struct {
-	Scenario    []string          `short:"s" default:"quick" enum:"${scenarios}" help:"What to measure: ${enum}. \"table\" is all but quick, interfaces and the soaks."`
+	Scenario    []string          `short:"s" default:"quick" enum:"${scenarios}" help:"What to measure: ${enum}. \"table\" is all but quick, errors, tune, interfaces and the soaks."`
 	Peers       []string          `short:"p" enum:"${peers}" help:"Who runs, instead of each scenario's own list: ${enum}."`
 	Orders      int               `short:"n" help:"The backlog. Slow peers get a stated share of it."`
 	Runs        int               `short:"r" help:"Runs for each row, interleaved."`
@@ -34,6 +35,7 @@ type runCmd struct {
 	Cases       []string          `help:"Run only the rows whose label contains one of these."`
 	Tune        tuning            `embed:"" prefix:"peer-"`
 	Set         map[string]string `help:"A Postgres setting, as name=value."`
+	Estimate    bool              `help:"Only print how long it would take."`
 	Statements  bool              `help:"Print the costliest SQL after each run. This slows Postgres."`
 	Relay       string            `default:"../bin/outbox-relay" type:"path" help:"The binary to measure."`
 	Out         string            `default:"results" type:"path" help:"The directory for results.md and chart.svg."`
@@ -48,8 +50,24 @@ func main() {
 	command.FatalIfErrorf(err)
 }
 
+// Validate refuses sizes that no run can have.
+func (flags *runCmd) Validate() error {
+	tune := flags.Tune
+	if min(flags.Orders, flags.Runs, flags.Concurrency, flags.Settled, flags.SoakRate, tune.Workers, tune.Pool, tune.GOGC) < 0 ||
+		min(flags.Duration, tune.Cooldown) < 0 {
+		return errors.New("no number or duration can be negative")
+	}
+	return nil
+}
+
 // Run prints each scenario's table as it ends, and keeps the files up to date.
 func (flags *runCmd) Run(ctx context.Context) (err error) {
+	chosen := chooseScenarios(flags)
+	if printEstimate(chosen); flags.Estimate {
+		return nil
+	}
+	debug.SetGCPercent(400) // so that the provider takes little from whoever is measured
+	debug.SetMemoryLimit(4 << 30)
 	lab, err := openLab(ctx, flags)
 	if err != nil {
 		return err
@@ -63,7 +81,7 @@ func (flags *runCmd) Run(ctx context.Context) (err error) {
 	fmt.Print(markdown)
 	var results []result
 	var failures []error
-	for _, scenario := range chooseScenarios(flags) {
+	for _, scenario := range chosen {
 		result, err := scenario.measure(ctx, lab)
 		if ctx.Err() != nil {
 			return ctx.Err()

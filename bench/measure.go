@@ -6,10 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 )
 
 // figure is one measured number. A run's first figure is its headline.
@@ -26,7 +23,10 @@ type (
 const (
 	ordersPerSecond  = "orders/s"
 	medianLatency    = "p50 ms"
+	tailLatency      = "p99 ms"
 	queriesPerSecond = "queries/s"
+	shareOfCore      = "% of a core"
+	peakMemory       = "peak RSS MB"
 )
 
 func milliseconds(d time.Duration) float64 { return d.Seconds() * 1e3 }
@@ -60,46 +60,10 @@ func drain(ctx context.Context, t *trial) (figures, error) {
 		{"worker CPU µs/order", t.worker.cpu() * 1e6 / orders},
 		{"Postgres CPU µs/order", (after.postgresCPU - before.postgresCPU) * 1e6 / orders},
 		{"provider CPU µs/order", (after.providerCPU - before.providerCPU) * 1e6 / orders},
-		{"peak RSS MB", peak},
+		{peakMemory, peak},
 		{"WAL bytes/order", (after.wal - before.wal) / orders},
 		{"disk bytes/order", after.disk / (orders + float64(t.seed.settled))},
 	}, nil
-}
-
-// transactions counts the service's order transactions, with no worker running.
-func transactions(ctx context.Context, t *trial) (figures, error) {
-	var placed atomic.Int64
-	placeUntil := func(end time.Time) error {
-		var group errgroup.Group
-		for range clients {
-			group.Go(func() (err error) {
-				for first := true; err == nil && (first || time.Now().Before(end)); first = false {
-					err = t.placeOne(ctx, int(placed.Add(1)))
-				}
-				return err
-			})
-		}
-		return group.Wait()
-	}
-	if err := placeUntil(time.Now().Add(t.duration / 4)); err != nil { // opens and warms the connections
-		return nil, err
-	}
-	before, err := t.usage(ctx)
-	if err != nil {
-		return nil, err
-	}
-	warm, start := placed.Load(), time.Now()
-	if err := placeUntil(start.Add(t.duration)); err != nil {
-		return nil, err
-	}
-	elapsed, orders := time.Since(start), float64(placed.Load()-warm)
-	t.placed = int(placed.Load())
-	after, err := t.usage(ctx)
-	return figures{
-		{"transactions/s", orders / elapsed.Seconds()},
-		{"Postgres CPU µs/order", (after.postgresCPU - before.postgresCPU) * 1e6 / orders},
-		{"WAL bytes/order", (after.wal - before.wal) / orders},
-	}, err
 }
 
 // warmUp starts the worker and waits until it has worked one order.
@@ -138,7 +102,7 @@ func latency(ctx context.Context, t *trial) (figures, error) {
 	for order, at := range committed {
 		delays = append(delays, milliseconds(t.provider.Calls(order)[0].At.Sub(at)))
 	}
-	return figures{{medianLatency, quantile(delays, 0.5)}, {"p99 ms", quantile(delays, 0.99)}, {"orders", float64(len(delays))}}, nil
+	return figures{{medianLatency, quantile(delays, 0.5)}, {tailLatency, quantile(delays, 0.99)}, {"orders", float64(len(delays))}}, nil
 }
 
 // idle measures a worker that has had nothing to do for a while. Postgres's log counts its queries.
@@ -161,6 +125,6 @@ func idle(ctx context.Context, t *trial) (figures, error) {
 	resident, _ := t.worker.memory()
 	seconds := t.duration.Seconds()
 	return figures{
-		{queriesPerSecond, (queries[1] - queries[0]) / seconds}, {"% of a core", (cpu[1] - cpu[0]) * 100 / seconds}, {"RSS MB", resident},
+		{queriesPerSecond, (queries[1] - queries[0]) / seconds}, {shareOfCore, (cpu[1] - cpu[0]) * 100 / seconds}, {"RSS MB", resident},
 	}, nil
 }

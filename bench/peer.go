@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/riverqueue/river"
 )
 
 // tuning is what can be set on a peer.
@@ -20,19 +21,44 @@ type tuning struct {
 	Workers  int           `help:"A peer's workers."`
 	Pool     int           `help:"A peer's database connections."`
 	Cooldown time.Duration `help:"Tuned River's fetch cooldown, or DBOS's polling interval."`
+	GOGC     int           `name:"gogc" help:"A peer's GOGC."`
 }
 
-// bestTuning holds the fastest settings found by trials with the --peer flags. Documented River
-// has the 100 workers of its documentation.
+// bestTuning holds each peer's settings, which the scenario "tune" tries to better. Documented
+// River has the 100 workers of its documentation.
 var bestTuning = map[string]tuning{
-	tuned:      {Workers: 1000, Pool: 32, Cooldown: 5 * time.Millisecond},
-	lean:       {Workers: 1000, Pool: 32, Cooldown: 5 * time.Millisecond},
-	documented: {Workers: 100, Pool: 32},
-	dbosName:   {Workers: 500, Pool: 32, Cooldown: 20 * time.Millisecond},
+	tuned:      {Workers: 1000, Pool: 32, Cooldown: 5 * time.Millisecond, GOGC: 400},
+	lean:       {Workers: 1000, Pool: 32, Cooldown: 5 * time.Millisecond, GOGC: 400},
+	documented: {Workers: 100, Pool: 32, Cooldown: river.FetchCooldownDefault, GOGC: 400},
+	dbosName:   {Workers: 500, Pool: 32, Cooldown: 20 * time.Millisecond, GOGC: 400},
 }
 
 func (t tuning) or(other tuning) tuning {
-	return tuning{cmp.Or(t.Workers, other.Workers), cmp.Or(t.Pool, other.Pool), cmp.Or(t.Cooldown, other.Cooldown)}
+	return tuning{
+		cmp.Or(t.Workers, other.Workers), cmp.Or(t.Pool, other.Pool), cmp.Or(t.Cooldown, other.Cooldown), cmp.Or(t.GOGC, other.GOGC),
+	}
+}
+
+// neighbours returns the tuning itself, and then each of its settings lowered and raised.
+func (t tuning) neighbours() (all []tuning) {
+	for _, change := range []tuning{
+		{},
+		{Workers: t.Workers / 2},
+		{Workers: t.Workers * 2},
+		{Pool: t.Pool / 2},
+		{Pool: t.Pool * 2},
+		{Cooldown: t.Cooldown / 4},
+		{Cooldown: t.Cooldown * 4},
+		{GOGC: t.GOGC / 4},
+		{GOGC: t.GOGC * 4},
+	} {
+		all = append(all, change.or(t))
+	}
+	return all
+}
+
+func (t tuning) String() string {
+	return fmt.Sprintf("%d workers, %d connections, cooldown %s, GOGC %d", t.Workers, t.Pool, t.Cooldown, t.GOGC)
 }
 
 // peerCmd is a peer's worker process.
@@ -56,7 +82,7 @@ const confirmOrder = "UPDATE orders SET status = 'CONFIRMED', reservation_id = $
 
 // Run works orders until it is told to stop.
 func (p *peerCmd) Run(ctx context.Context) error {
-	debug.SetGCPercent(400) // a peer may trade memory for speed
+	debug.SetGCPercent(p.Tune.GOGC)
 	config, err := pgxpool.ParseConfig(p.DatabaseURL)
 	if err != nil {
 		return fmt.Errorf("read DATABASE_URL: %w", err)
@@ -66,11 +92,26 @@ func (p *peerCmd) Run(ctx context.Context) error {
 		return fmt.Errorf("connect: %w", err)
 	}
 	defer p.pool.Close()
+	if err := p.openConnections(ctx); err != nil {
+		return err
+	}
 	p.client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: p.Tune.Workers, DisableCompression: true}}
 	if p.Name == dbosName {
 		return p.runDBOS(ctx)
 	}
 	return p.runRiver(ctx)
+}
+
+// openConnections fills the pool before the clock starts, so that a short run is no slower than a long one.
+func (p *peerCmd) openConnections(ctx context.Context) error {
+	for range p.Tune.Pool {
+		conn, err := p.pool.Acquire(ctx)
+		if err != nil {
+			return fmt.Errorf("connect: %w", err)
+		}
+		defer conn.Release()
+	}
+	return nil
 }
 
 // book makes the HTTP call. Because of its Idempotency-Key, net/http itself repeats it at once

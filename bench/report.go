@@ -65,12 +65,13 @@ func (r result) comparison(line row, earlier []result) string {
 	if line.contender.name == relay {
 		for _, other := range earlier {
 			if base, ok := other.relayRow(); ok && other.name == r.baseline {
-				return fmt.Sprintf("%.0f%% of its rate in `%s`", 100*line.headline()/base.headline(), other.name)
+				share := 100 * line.headline() / base.headline()
+				return fmt.Sprintf("at %.0f%% of its rate in `%s`", share, other.name) + verdict("80%", share >= 80)
 			}
 		}
 		return ""
 	}
-	if !ran {
+	if !ran || r.cases != nil {
 		return ""
 	}
 	ratio := ours.headline() / line.headline()
@@ -78,12 +79,36 @@ func (r result) comparison(line row, earlier []result) string {
 		ratio = 1 / ratio
 	}
 	text := fmt.Sprintf("%.2f×", ratio)
-	if target, ok := r.targets[line.contender.name]; ok && ratio >= target {
-		text += fmt.Sprintf(" (target %g×, met)", target)
-	} else if ok {
-		text += fmt.Sprintf(" (target %g×, missed)", target)
+	if target, ok := r.targets[line.contender.name]; ok {
+		text += verdict(fmt.Sprintf("%g×", target), ratio >= target)
 	}
 	return text
+}
+
+func verdict(target string, met bool) string {
+	if met {
+		return " (target " + target + ", met)"
+	}
+	return " (target " + target + ", **missed**)"
+}
+
+func (r result) cell(line row, column int) string {
+	median := line.quantile(column, 0.5)
+	text := number(median)
+	if column == 0 && len(line.runs) > 1 {
+		text += fmt.Sprintf(" (%s–%s)", number(line.quantile(0, 0)), number(line.quantile(0, 1)))
+	}
+	if limit, ok := r.limits[line.runs[0][column].name]; ok && line.contender.name == relay {
+		text += verdict(number(limit), median <= limit)
+	}
+	return text
+}
+
+func (r row) describe() string {
+	if r.contender.name == relay {
+		return fmt.Sprintf("%s: concurrency %d.", r.label, r.concurrency)
+	}
+	return fmt.Sprintf("%s: %s.", r.label, r.tune)
 }
 
 func (r result) markdown(earlier []result) string {
@@ -95,10 +120,7 @@ func (r result) markdown(earlier []result) string {
 	for _, line := range r.lines {
 		cells := []string{line.label}
 		for column := range line.runs[0] {
-			cells = append(cells, number(line.quantile(column, 0.5)))
-		}
-		if len(line.runs) > 1 {
-			cells[1] += fmt.Sprintf(" (%s–%s)", number(line.quantile(0, 0)), number(line.quantile(0, 1)))
+			cells = append(cells, r.cell(line, column))
 		}
 		table, comparisons = append(table, cells), append(comparisons, r.comparison(line, earlier))
 	}
@@ -112,6 +134,12 @@ func (r result) markdown(earlier []result) string {
 	fmt.Fprintf(&text, "\n### %s (`%s`, runs: %d)\n\n", r.title, r.name, r.runs)
 	for _, cells := range table {
 		text.WriteString("| " + strings.Join(cells, " | ") + " |\n")
+	}
+	if r.cases == nil && r.labels == nil {
+		for _, line := range r.lines {
+			text.WriteString("\n- " + line.describe())
+		}
+		text.WriteString("\n")
 	}
 	return text.String()
 }

@@ -20,12 +20,12 @@ type setup struct {
 	seed        seed
 	simulate    simulator.Config
 	duration    time.Duration
-	roundTrip   time.Duration     // between the worker and Postgres
-	settings    []string          // of the database, each "name = value"
-	concurrency int               // the relay's
-	tune        map[string]tuning // where a peer's best settings differ from bestTuning
-	lookup      bool              // whether the relay is told of the provider's lookup
-	snapshot    bool              // whether a soak keeps one snapshot open throughout
+	roundTrip   time.Duration // between the worker and Postgres
+	settings    []string      // of the database, each "name = value"
+	concurrency int           // the relay's
+	tune        tuning        // a peer's
+	lookup      bool          // whether the relay is told of the provider's lookup
+	snapshot    bool          // whether a soak keeps one snapshot open throughout
 }
 
 // trial is one run of one contender, with a fresh database and a fresh provider.
@@ -34,6 +34,7 @@ type trial struct {
 
 	lab       *lab
 	contender *contender
+	only      bool // no other run is likely to need this seed
 	provider  *simulator.Simulator
 	database  string
 	pool      *pgxpool.Pool
@@ -55,11 +56,7 @@ func (t *trial) run(ctx context.Context, measure measureFunc) (_ figures, err er
 		return nil, err
 	}
 	defer t.provider.Close()
-	template, err := t.lab.template(ctx, t)
-	if err != nil {
-		return nil, err
-	}
-	if t.database, err = t.lab.createDatabase(ctx, template); err != nil {
+	if t.database, err = t.lab.freshDatabase(ctx, t); err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, t.lab.dropDatabase(t.database)) }()
@@ -191,24 +188,4 @@ func (t *trial) awaitOrders(ctx context.Context) (seen time.Time, err error) {
 		return len(open), err
 	})
 	return seen, err
-}
-
-func (t *trial) verify(ctx context.Context) error {
-	var id, status, ref string
-	rows, _ := t.pool.Query(ctx, "SELECT id, status, coalesce(reservation_id, '') FROM orders") // ForEachRow reports the error
-	read, err := pgx.ForEachRow(rows, []any{&id, &status, &ref}, func() error {
-		bookings := t.provider.Bookings(id)
-		if len(bookings) != 1 || status != t.goal || bookings[0].Ref != ref || bookings[0].Held() != (status == "CONFIRMED") {
-			return fmt.Errorf("order %s is %s as %q, but the provider has %+v", id, status, ref, bookings)
-		}
-		return nil
-	})
-	if err != nil {
-		return fmt.Errorf("check against the ledger: %w", err)
-	}
-	if booked := t.provider.Stats().Bookings; int(read.RowsAffected()) != t.placed || booked != t.placed {
-		return fmt.Errorf("check against the ledger: %d orders were placed, the table has %d, and the provider booked %d",
-			t.placed, read.RowsAffected(), booked)
-	}
-	return nil
 }
