@@ -44,6 +44,8 @@ func newPool(ctx context.Context, options Options, size int) (*pgxpool.Pool, err
 		return nil, err
 	}
 	config.MaxConns = int32(size)
+	// A session that starts read-only can stay so after the database is writable again.
+	config.ConnConfig.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
 	// A ping doubles the round trips at a low rate, and whatever fails is tried again anyway.
 	config.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return false }
 	config.ConnConfig.Tracer = queryDeadline(options.StatementTimeout + networkAllowance)

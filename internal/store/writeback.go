@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -67,7 +68,7 @@ func (r *Reservations) RetryWriteBacks(ctx context.Context, report func(count in
 		var ids []int64
 		err := r.store.transact(ctx, func(b *pgx.Batch) {
 			b.Queue(`SELECT ARRAY(SELECT id FROM outbox.state_open WHERE provider = $1 AND write_back_at <= now()
-			                      ORDER BY write_back_at LIMIT $2)`, r.provider, maxBatchItems).
+			                      ORDER BY write_back_at LIMIT $2)`, r.provider, retryBatch).
 				QueryRow(func(row pgx.Row) error { return row.Scan(&ids) })
 		})
 		if err != nil {
@@ -83,7 +84,14 @@ func (r *Reservations) RetryWriteBacks(ctx context.Context, report func(count in
 	}
 }
 
-// retry halves a batch that fails until each failure is pinned on its own row.
+// A failure costs far more than a success, since its statements must be prepared again. So a batch
+// that fails is cut into many parts, and is small enough that newly owed rows do not wait long for it.
+const (
+	retryParts = 16
+	retryBatch = retryParts * retryParts
+)
+
+// retry splits a batch that fails until each failure is pinned on its own row.
 func (r *Reservations) retry(ctx context.Context, ids []int64, report func(int, error)) (tried int, err error) {
 	tried, cause := r.writeOwed(ctx, ids)
 	if cause == nil {
@@ -92,15 +100,18 @@ func (r *Reservations) retry(ctx context.Context, ids []int64, report func(int, 
 	if sqlState(cause) == "" {
 		return 0, fmt.Errorf("retry write-backs: %w", cause)
 	}
-	if half := len(ids) / 2; half > 0 {
+	if len(ids) > 1 {
 		// If it fails with no rows too, no row is to blame.
 		if _, err := r.writeOwed(ctx, nil); err == nil {
-			first, err := r.retry(ctx, ids[:half], report)
-			if err != nil {
-				return 0, err
+			tried = 0
+			for part := range slices.Chunk(ids, (len(ids)+retryParts-1)/retryParts) {
+				count, err := r.retry(ctx, part, report)
+				if err != nil {
+					return 0, err
+				}
+				tried += count
 			}
-			second, err := r.retry(ctx, ids[half:], report)
-			return first + second, err
+			return tried, nil
 		}
 	}
 

@@ -26,7 +26,8 @@ WITH change AS (
         job_id = CASE WHEN c.new_job THEN nextval('outbox.river_job_id_seq') ELSE s.job_id END,
         line = CASE WHEN c.status IN ('PENDING', 'UNKNOWN') THEN s.line END,
         blocked = s.blocked AND c.status IN ('PENDING', 'UNKNOWN'),
-        write_back_at = CASE $3::text WHEN 'untouched' THEN s.write_back_at WHEN 'owed' THEN now() END,
+        -- Backdated, so that a row that only shared a batch with a bad one is tried before those known to fail.
+        write_back_at = CASE $3::text WHEN 'untouched' THEN s.write_back_at WHEN 'owed' THEN now() - interval '1 year' END,
         write_back_failures = CASE $3 WHEN 'untouched' THEN s.write_back_failures END,
         write_back_error = CASE $3 WHEN 'untouched' THEN s.write_back_error END,
         closed = c.settled IS TRUE AND ($3 = 'now' OR $3 = 'untouched' AND s.write_back_at IS NULL)
