@@ -5,7 +5,6 @@ import (
 	"encoding/xml"
 	"errors"
 	"fmt"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -184,51 +183,4 @@ func (t *tree) appendSpread(out []byte, from *tree, scope *expr.Scope) ([]byte, 
 		return true
 	})
 	return out, nil
-}
-
-// form encodes the tree as a query or form, with nested names such as a[b][0]. Nulls are left out.
-func (t *tree) form(scope *expr.Scope) ([]byte, error) {
-	data, err := t.json(scope)
-	if err != nil {
-		return nil, err
-	}
-	fields := gjson.ParseBytes(data)
-	if !fields.IsObject() {
-		return nil, errors.New("the value is not an object")
-	}
-	out := make([]byte, 0, len(data))
-	var flatten func(name string, value gjson.Result, top bool)
-	flatten = func(name string, value gjson.Result, top bool) {
-		switch {
-		case top && t.isQuery && value.Type == gjson.Null && slices.Contains(t.names, name):
-			err = fmt.Errorf("%s is null, and a filter that is left out would match other bookings", name)
-		case !top && slices.Contains(t.names, name), value.Type == gjson.Null:
-		case len(out)+len(name) > maxForm:
-			err = fmt.Errorf("it is longer than %d bytes", maxForm)
-		case value.Type == gjson.JSON:
-			value.ForEach(func(child, item gjson.Result) bool {
-				flatten(name+"["+child.String()+"]", item, false)
-				return err == nil
-			})
-		case value.Type == gjson.String:
-			out = appendPair(out, name, value.Str)
-		default:
-			out = appendPair(out, name, value.Raw)
-		}
-	}
-	fields.ForEach(func(name, value gjson.Result) bool {
-		flatten(name.Str, value, true)
-		return err == nil
-	})
-	return out, err
-}
-
-// maxForm stops the growth that comes of repeating long names in front of each nested value.
-const maxForm = 8 << 20
-
-func appendPair(out []byte, name, value string) []byte {
-	if len(out) > 0 {
-		out = append(out, '&')
-	}
-	return append(append(append(out, url.QueryEscape(name)...), '='), url.QueryEscape(value)...)
 }

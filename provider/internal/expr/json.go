@@ -24,7 +24,7 @@ type document struct {
 }
 
 func resolve[T string | []byte](d *document, name string, data T, verbatim bool) ref.Val {
-	if d.value == nil {
+	if d.value == nil && !d.root.Exists() {
 		text := strings.TrimPrefix(string(data), byteOrderMark)
 		switch d.tooDeep = nestedTooDeeply(text); {
 		case d.tooDeep:
@@ -33,11 +33,13 @@ func resolve[T string | []byte](d *document, name string, data T, verbatim bool)
 			d.value = types.NewErr("%s is not JSON", name)
 		default:
 			d.root = gjson.Parse(strings.TrimSpace(text))
-			d.value = fromJSON(d.root, false)
 		}
 	}
 	if verbatim && d.root.Exists() {
 		return fromJSON(d.root, true)
+	}
+	if d.value == nil {
+		d.value = fromJSON(d.root, false)
 	}
 	return d.value
 }
