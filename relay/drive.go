@@ -16,10 +16,13 @@ import (
 // drive makes a reservation's calls while they are due, and leaves a new job for any wait.
 // Cancelling the job ends only its wait at the gate: a call that is claimed is made and recorded.
 func (r *route) drive(job, alive context.Context, id, jobID int64) error {
+	var overtaken bool
 	return r.edit(alive, id, jobID, func(d *draft) error {
-		if d.row.JobID != jobID {
+		// A job can have two workers, if a crash undid its fetch. They must not take each other's claims for ever.
+		if d.row.JobID != jobID || overtaken && d.record.Claim.Op != "" {
 			return nil
 		}
+		overtaken = true // if this is read again
 		d.apply(rules.Wake{})
 		d.applyRequests()
 		for d.next.Due(d.now) {

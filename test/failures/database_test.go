@@ -59,13 +59,12 @@ func TestTwoWorkersOfOneJobDoNotTakeEachOthersClaimsForEver(t *testing.T) {
 	w := relaytest.New(t)
 	hotel := w.AddProvider(simulator.Config{Mode: simulator.None}, simulator.Block{Lookup: true, Timeout: time.Minute})
 	w.StartRelay()
-	hotel.Place(outbox.Request{Key: "o-1", Payload: relaytest.Scripted(simulator.Script{
-		simulator.Create: {simulator.HoldAfter}, simulator.Lookup: {simulator.HoldAfter},
-	})})
+	hotel.Order("o-1", simulator.HoldAfter)
 	hotel.AwaitHeldCalls(1)
-	hotel.Configure(func(c *simulator.Config) { c.Latency = 2 * time.Second }) // so that later calls overlap
+	hotel.Configure(func(c *simulator.Config) { c.Latency = 2 * time.Second })
 	w.Exec("UPDATE outbox.river_job SET state = 'available'")
-	hotel.AwaitHeldCalls(2)
+	w.Await("the second worker calls", func() bool { return len(hotel.Calls("o-1")) > 1 })
+	time.Sleep(time.Second) // each answer now comes in the middle of the other worker's call
 	hotel.Release()
 	w.Await("it is settled", func() bool {
 		require.Less(t, len(hotel.Calls("o-1")), 7)
