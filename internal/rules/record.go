@@ -82,6 +82,15 @@ const (
 	ReviewLateCancel      Review = "unrecorded_cancel"
 )
 
+// Reviews lists every review reason.
+func Reviews() []Review {
+	return []Review{
+		ReviewUnresolved, ReviewWindowPassed, ReviewRequestChanged, ReviewDuplicate, ReviewRestored,
+		ReviewRepeatForbidden, ReviewOverdue, ReviewJobLost, ReviewInvalidRequest, ReviewCannotCancel,
+		ReviewCancelRefused, ReviewProviderAnswer, ReviewUnrecorded, ReviewLateCancel,
+	}
+}
+
 // frozen reports whether the evidence conflicts, so that only a verdict may move the reservation.
 func (r *Record) frozen() bool {
 	return r.Review == ReviewProviderAnswer || r.Review == ReviewLateCancel ||

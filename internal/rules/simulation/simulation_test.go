@@ -55,17 +55,14 @@ func describe(record *rules.Record) string {
 // A model that never reached a state would prove nothing about it.
 func TestRunsReachEveryEnding(t *testing.T) {
 	t.Parallel()
-	missing := map[string]bool{}
-	for _, ending := range []string{
-		"PENDING", "CONFIRMED", "REJECTED", "CANCELLED",
-		"review: unresolved", "review: window_passed", "review: request_changed", "review: duplicate",
-		"review: restored", "review: repeat_forbidden", "review: overdue", "review: job_lost",
-		"review: invalid_request", "review: cannot_cancel", "review: cancel_refused",
-		"review: provider_answer", "review: unrecorded_booking",
-	} {
-		missing[ending] = true
+	missing := map[string]bool{"PENDING": true, "CONFIRMED": true, "REJECTED": true, "CANCELLED": true}
+	for _, review := range rules.Reviews() {
+		// Only a provider that breaks its contract can cause this one.
+		if review != rules.ReviewLateCancel {
+			missing[describe(&rules.Record{Review: review})] = true
+		}
 	}
-	for seed := uint64(0); seed < 10_000 && len(missing) > 0; seed++ {
+	for seed := uint64(0); seed < quickRuns && len(missing) > 0; seed++ {
 		for _, record := range simulation.Run(simulation.Correct(), seed).Rested {
 			delete(missing, describe(&record))
 		}
