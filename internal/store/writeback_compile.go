@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"text/template"
@@ -20,8 +19,8 @@ var writeBackTemplates = template.Must(template.New("").Parse(sqlFile("write_bac
 
 // statementParts fill the templates. Postgres has quoted each name and literal in them.
 type statementParts struct {
-	Columns        string
-	Recursive, SQL string
+	Columns              string
+	Recursive, With, SQL string
 
 	Table, ID, Status, Ref      string
 	IDType, StatusType, RefType string
@@ -74,30 +73,25 @@ func (s *Store) compileWriteBack(ctx context.Context, provider string, spec Writ
 	return w, nil
 }
 
-var (
-	leadingWith = regexp.MustCompile(`(?is)^(?:\s|--[^\n]*\n|/\*.*?\*/)*with\s+(recursive\b)?`)
-	trailingEnd = regexp.MustCompile(`;(?:\s|;|--[^\n']*)*$`)
-	returning   = regexp.MustCompile(`(?i)\breturning\b`)
-)
-
-func (w *writeBack) addStatements(ctx context.Context, tx pgx.Tx, parts statementParts, statements []string) error {
-	for i, statement := range statements {
-		parts.SQL = trailingEnd.ReplaceAllString(statement, "")
-		merged := parts
-		if with := leadingWith.FindStringSubmatch(parts.SQL); with != nil {
-			merged.Recursive, merged.SQL = with[1], ", "+parts.SQL[len(with[0]):]
+func (w *writeBack) addStatements(ctx context.Context, tx pgx.Tx, parts statementParts, scripts []string) error {
+	for _, script := range scripts {
+		for _, statement := range splitStatements(script) {
+			parts.Recursive, parts.With, parts.SQL = statement.recursive, statement.with, statement.body
+			sql := parts.render("plain")
+			described, err := tx.Conn().PgConn().Prepare(ctx, "", sql, nil)
+			if err != nil {
+				return fmt.Errorf("statement %d: %s", len(w.statements)+1, describe(err))
+			}
+			if statement.returning &&
+				slices.ContainsFunc(described.Fields, func(f pgconn.FieldDescription) bool { return f.Name == "key" }) {
+				sql = parts.render("returning")
+				w.unmatched = "no statement matched a row: it may be missing, or hidden by row-level security"
+			}
+			w.statements = append(w.statements, sql)
 		}
-		sql := merged.render("plain")
-		described, err := tx.Conn().PgConn().Prepare(ctx, "", sql, nil)
-		if err != nil {
-			return fmt.Errorf("statement %d: %s", i+1, describe(err))
-		}
-		if returning.MatchString(statement) &&
-			slices.ContainsFunc(described.Fields, func(f pgconn.FieldDescription) bool { return f.Name == "key" }) {
-			sql = parts.render("returning")
-			w.unmatched = "no statement matched a row: it may be missing, or hidden by row-level security"
-		}
-		w.statements = append(w.statements, sql)
+	}
+	if len(w.statements) == 0 {
+		return errors.New("it has no statement")
 	}
 	return nil
 }

@@ -8,9 +8,13 @@
     WHERE r.provider = $1)
 {{end}}
 
-{{define "plain"}}WITH {{.Recursive}} {{template "changes" .}} {{.SQL}}{{end}}
+-- The service's own WITH queries join ours, since only those at the top may change data.
+{{define "with"}}WITH {{.Recursive}} {{template "changes" .}}{{if .With}}, {{.With}}{{end}}
+{{end}}
 
-{{define "returning"}}WITH {{template "changes" .}}, outbox_written AS ({{.SQL}}
+{{define "plain"}}{{template "with" .}}{{.SQL}}{{end}}
+
+{{define "returning"}}{{template "with" .}}, outbox_written AS ({{.SQL}}
 )
 SELECT set_config('outbox.unmatched', coalesce(array_agg(u.id), '{}')::text, true) IS NULL
 FROM unnest(current_setting('outbox.unmatched')::bigint[]) u (id)
