@@ -869,7 +869,7 @@ DECLARE
 BEGIN
     -- The new token stops a worker that has read the result from writing it again.
     WITH closed AS (
-        UPDATE outbox.state_closed s SET result = NULL, token = s.token # 1
+        UPDATE outbox.state_closed s SET result = NULL, token = (random() * 1e18)::bigint
         WHERE s.id = ANY (ids) AND NOT EXISTS (SELECT FROM outbox.request q WHERE q.reservation_id = s.id)
         RETURNING s.id
     )
@@ -931,7 +931,7 @@ END $$;
 
 CREATE VIEW outbox.queue AS
 SELECT p.name AS provider, (prefix || p.name) COLLATE "default" AS name
-FROM outbox.provider p, unnest('{first_,followup_,requests_}'::text[]) prefix;
+FROM outbox.provider p, unnest('{first_,followup_,lookups_,cancels_,requests_}'::text[]) prefix;
 
 CREATE VIEW outbox.providers AS
 SELECT p.name, p.paused, e.at AS changed_at, e.actor AS changed_by, e.note,

@@ -25,7 +25,7 @@ func (r *route) drive(job, alive context.Context, id, jobID int64) error {
 		overtaken = true // if this is read again
 		d.apply(rules.Wake{})
 		d.applyRequests()
-		for d.next.Due(d.now) {
+		for d.next.Due(d.now) && !d.handedOver {
 			if err := r.step(job, alive, d); err != nil {
 				return err
 			}
@@ -113,7 +113,8 @@ func (r *route) settle(ctx context.Context, d *draft, answer rules.Answer, took 
 		HTTPStatus: answer.HTTPStatus, Duration: took,
 	})
 	d.apply(rules.Answered{Answer: answer})
-	err := d.save(ctx, !d.next.Due(d.now))
+	// A call that must wait for a breaker does so in its own operation's queue.
+	err := d.save(ctx, !d.next.Due(d.now) || r.gate.Probing(d.next.Op))
 	if errors.Is(err, store.ErrConflict) {
 		r.log.Warn("an answer came after its claim was taken away", zap.String("key", d.row.Key), zap.String("outcome", string(answer.Outcome)))
 		if err := r.persist(ctx, func() error { return r.reservations.FileLate(ctx, d.row.ID, claim.Op, answer) }); err != nil {

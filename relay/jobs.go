@@ -36,13 +36,15 @@ func (requestJob) Kind() string     { return "request" }
 // claimPoll is how often a request looks again whether the call in its way has ended.
 const claimPoll = 400 * time.Millisecond
 
-// workersByQueue gives each provider three queues, so that nothing waits behind a backlog of first calls.
+// workersByQueue gives each kind of call its own queue, so that none waits behind a backlog of first
+// calls, or for workers that wait at another operation's breaker.
 func (r *Relay) workersByQueue() map[string]int {
 	workers := map[string]int{}
 	for name, route := range r.routes {
 		// While some workers call, as many wait for the database.
-		workers["first_"+name] = 2 * route.concurrency
-		workers["followup_"+name] = 2 * route.concurrency
+		for _, kind := range []string{"first_", "followup_", "lookups_", "cancels_"} {
+			workers[kind+name] = 2 * route.concurrency
+		}
 		workers["requests_"+name] = 1000
 	}
 	return workers

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -27,7 +28,8 @@ type route struct {
 	log          *zap.Logger
 	onChange     func(Change)
 
-	breakerWasOpen bool // at the last heartbeat
+	breakerWasOpen bool     // at the last heartbeat
+	tending        sync.Map // by reservation, a channel that the last to start tending it will close
 }
 
 func newRoute(ctx context.Context, r *Relay, s Route) (*route, error) {
@@ -112,6 +114,13 @@ var errCallInFlight = errors.New("a call is in flight")
 
 // tend does for a reservation all that needs no call: requests, timers, a lost job, its turn in line.
 func (r *route) tend(ctx context.Context, id int64) error {
+	// Each request has a job, and those of one reservation would all undo each other's work.
+	done := make(chan struct{})
+	defer close(done)
+	defer r.tending.CompareAndDelete(id, done)
+	if earlier, busy := r.tending.Swap(id, done); busy {
+		<-earlier.(chan struct{})
+	}
 	return r.edit(ctx, id, 0, func(d *draft) error {
 		switch {
 		case d.row.JobEnded != nil:

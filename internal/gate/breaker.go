@@ -17,7 +17,8 @@ type breaker struct {
 
 	open         bool
 	mayProbe     bool
-	probedRepeat bool // the last probe was not a first call
+	lastProbe    uint64 // its call's number
+	probedRepeat bool   // the last probe was not a first call
 	probeWait    time.Duration
 	timer        *time.Timer
 }

@@ -103,7 +103,8 @@ func (g *Gate) Leave(pass Pass, outcome rules.Outcome) {
 	defer g.mu.Unlock()
 	g.free++
 	switch b := pass.line.breaker; outcome {
-	case "":
+	case "": // Reservations that ended while they waited must not use up the probes.
+		b.mayProbe = b.mayProbe || b.open && pass.number == b.lastProbe
 	case rules.OutcomeUnknown, rules.OutcomeNotSent, rules.OutcomeNotProcessed:
 		if b.failed(pass.number) {
 			g.scheduleProbe(b)
@@ -127,12 +128,12 @@ func (g *Gate) admit() {
 			}
 			g.tokens--
 		}
-		if b := l.breaker; b.open {
-			b.mayProbe, b.probedRepeat = false, l == &g.lines[repeats]
-			g.scheduleProbe(b)
-		}
 		g.free--
 		g.admitted++
+		if b := l.breaker; b.open {
+			b.mayProbe, b.lastProbe, b.probedRepeat = false, g.admitted, l == &g.lines[repeats]
+			g.scheduleProbe(b)
+		}
 		if turn, ok := l.waiting.Remove(l.waiting.Front()).(chan uint64); ok {
 			turn <- g.admitted
 		}
@@ -188,6 +189,13 @@ func (g *Gate) BreakerOpen() bool {
 		}
 	}
 	return false
+}
+
+// Probing reports whether only probes are let through for one operation.
+func (g *Gate) Probing(op rules.Operation) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.breakers[op].open
 }
 
 // Close turns away all who wait, now and later.

@@ -34,11 +34,13 @@ WITH change AS (
     FROM change c
     WHERE s.id = ANY (ARRAY[c.id]) AND s.token = coalesce(c.old_token, 0)
       AND (c.claim IS NULL OR NOT EXISTS (SELECT FROM outbox.request q WHERE q.reservation_id = c.id OFFSET 0))
-    RETURNING s.id, s.token, s.status, s.attempts, s.job_id, s.next_attempt_at, c.new_job, c.left_status, c.seconds
+    RETURNING s.id, s.token, s.status, s.attempts, s.job_id, s.next_operation, s.next_attempt_at,
+              c.new_job, c.left_status, c.seconds
 ), job AS (
     INSERT INTO outbox.river_job (id, kind, queue, priority, args, tags, scheduled_at, state)
     SELECT s.job_id, 'reservation',
-           CASE WHEN s.status = 'PENDING' AND s.attempts = 0 THEN 'first_' ELSE 'followup_' END || $1,
+           CASE WHEN s.status = 'PENDING' AND s.attempts = 0 THEN 'first_'
+                WHEN s.next_operation IN ('lookup', 'cancel') THEN s.next_operation || 's_' ELSE 'followup_' END || $1,
            r.priority, outbox.job_args(s.id, $1, r.key), ARRAY[r.key], s.next_attempt_at,
            outbox.job_state(s.next_attempt_at)
     FROM saved s, LATERAL (SELECT key, priority FROM outbox.reservation WHERE id = s.id LIMIT 1) r
