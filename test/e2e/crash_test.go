@@ -51,7 +51,7 @@ func TestAKilledReplicasReservationsAreWorkedAgainSoon(t *testing.T) {
 			}
 			s.RequireOrdersAgree()
 			t.Logf("all were worked again %s after the kill", slowest.Round(time.Millisecond))
-			if *full {
+			if full {
 				require.Less(t, slowest, 10*time.Second)
 			}
 		})
