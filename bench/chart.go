@@ -16,8 +16,12 @@ func chart(results []result) string {
 			continue
 		}
 		y += lineHeight
+		unit := r.lines[0].runs[0][0].name
+		if r.lines[0].lowerIsBetter() {
+			unit += "; lower is better"
+		}
 		fmt.Fprintf(&body, `<text x="12" y="%d" font-weight="bold">%s (%s)</text>`+"\n",
-			y, html.EscapeString(r.title), html.EscapeString(r.lines[0].runs[0][0].name))
+			y, html.EscapeString(r.title), html.EscapeString(unit))
 		var longest float64
 		for _, line := range r.lines {
 			longest = max(longest, line.quantile(0, 1))

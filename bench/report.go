@@ -54,6 +54,10 @@ func (r row) quantile(column int, q float64) float64 {
 
 func (r row) headline() float64 { return r.quantile(0, 0.5) }
 
+func (r row) lowerIsBetter() bool {
+	return slices.Contains([]string{medianLatency, queriesPerSecond}, r.runs[0][0].name)
+}
+
 func (r result) relayRow() (row, bool) {
 	i := slices.IndexFunc(r.lines, func(line row) bool { return line.contender.name == relay })
 	return r.lines[max(i, 0)], i >= 0
@@ -75,7 +79,7 @@ func (r result) comparison(line row, earlier []result) string {
 		return ""
 	}
 	ratio := ours.headline() / line.headline()
-	if name := line.runs[0][0].name; name == medianLatency || name == queriesPerSecond {
+	if line.lowerIsBetter() {
 		ratio = 1 / ratio
 	}
 	text := fmt.Sprintf("%.2f×", ratio)

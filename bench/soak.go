@@ -39,7 +39,7 @@ func soak(ctx context.Context, t *trial) (figures, error) {
 	due := func() int { return seeded + int(time.Since(start).Seconds()*rate) }
 	var tenths [10]figures
 	for i := range tenths {
-		if tenths[i], err = t.sustain(ctx, start.Add(t.duration*time.Duration(i+1)/10), rate, due); err != nil {
+		if tenths[i], err = t.sustain(ctx, t.duration/10, rate, due); err != nil {
 			return nil, err
 		}
 		fmt.Fprintf(os.Stderr, "  tenth %d: %s\n", i+1, tenths[i])
@@ -51,16 +51,16 @@ func soak(ctx context.Context, t *trial) (figures, error) {
 	return measured, nil
 }
 
-// sustain places what is due, in small batches, until the given time. Lag counts from when an
+// sustain places what is due, in small batches, for the given time. Lag counts from when an
 // order was due, so a producer that falls behind shows too.
-func (t *trial) sustain(ctx context.Context, until time.Time, rate float64, due func() int) (figures, error) {
+func (t *trial) sustain(ctx context.Context, duration time.Duration, rate float64, due func() int) (figures, error) {
 	before, err := t.usage(ctx)
 	if err != nil {
 		return nil, err
 	}
 	start, cpu, booked := time.Now(), t.worker.cpu(), t.provider.Stats().Bookings
-	lags := []float64{0}
-	for time.Now().Before(until) {
+	var lags []float64
+	for len(lags) == 0 || time.Since(start) < duration {
 		if last := min(due(), t.placed+int(rate)); last > t.placed {
 			if err := t.placeMany(ctx, t.pool, t.placed+1, last); err != nil {
 				return nil, err
