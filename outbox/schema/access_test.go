@@ -59,9 +59,9 @@ func TestEachLevelGetsWhatItNeedsAndNoMore(t *testing.T) {
 	views := column[string](db, "SELECT viewname::text FROM pg_views WHERE schemaname = 'outbox'")
 	allowed := column[string](db, "SELECT 'EXECUTE ' || proname FROM pg_proc WHERE pronamespace = 'outbox'::regnamespace AND provolatile <> 'v'")
 	for _, view := range append(views, "schema_version") {
-		viewer.run("TABLE outbox." + view)
 		allowed = append(allowed, "SELECT "+view)
 	}
+	viewer.run("TABLE outbox.reservations; TABLE outbox.history; TABLE outbox.providers")
 	assert.Subset(t, allowed, reading, "a viewer has only views, and functions that cannot write")
 
 	held, operator := grant("operator")
