@@ -33,7 +33,7 @@ DECLARE
 BEGIN
     -- The new token stops a worker that has read the result from writing it again.
     WITH closed AS (
-        UPDATE outbox.state_closed s SET result = NULL, token = s.token # 1
+        UPDATE outbox.state_closed s SET result = NULL, token = (random() * 1e18)::bigint
         WHERE s.id = ANY (ids) AND NOT EXISTS (SELECT FROM outbox.request q WHERE q.reservation_id = s.id)
         RETURNING s.id
     )
