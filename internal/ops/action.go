@@ -67,12 +67,12 @@ func (s *Service) submit(ctx context.Context, action Action, targets []Target) (
 		return nil, err
 	}
 	results := make([]Result, len(targets))
-	for i, status := range statuses {
-		results[i].Target = targets[i]
-		if status == nil {
-			results[i].Err = &Refusal{ErrChanged, fmt.Sprintf("%q has changed since it was shown", targets[i].Key), "Look at it again."}
+	for i, target := range targets {
+		results[i].Target = target
+		if statuses[i] == nil {
+			results[i].Err = &Refusal{ErrChanged, fmt.Sprintf("%q has changed since it was shown", target.Key), "Look at it again."}
 		} else {
-			results[i].Status = *status
+			results[i].Status = *statuses[i]
 		}
 	}
 	return results, nil

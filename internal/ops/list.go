@@ -48,6 +48,10 @@ func (s *Service) List(ctx context.Context, filter Filter, paging Paging) (Page,
 	if status != "" && !slices.Contains(rules.Statuses(), status) {
 		return Page{}, &Refusal{ErrInvalid, fmt.Sprintf("unknown status %q", filter.Status), fmt.Sprintf("Use one of %v.", rules.Statuses())}
 	}
+	reason := rules.Review(strings.ToLower(filter.ReviewReason))
+	if reason != "" && !slices.Contains(rules.Reviews(), reason) {
+		return Page{}, &Refusal{ErrInvalid, fmt.Sprintf("unknown review reason %q", filter.ReviewReason), fmt.Sprintf("Use one of %v.", rules.Reviews())}
+	}
 	if filter.OlderThan < 0 {
 		return Page{}, &Refusal{ErrInvalid, "the age is negative", "Use one such as 15m or 48h."}
 	}
@@ -57,7 +61,7 @@ func (s *Service) List(ctx context.Context, filter Filter, paging Paging) (Page,
 		Reservation *Reservation
 	}
 	rows, err := query(ctx, s.db, "list", pgx.NamedArgs{
-		"provider": filter.Provider, "status": string(status), "review_reason": strings.ToLower(filter.ReviewReason),
+		"provider": filter.Provider, "status": string(status), "review_reason": string(reason),
 		"open": filter.Open, "review": filter.Review, "owed": filter.Owed, "older_than": filter.OlderThan.Seconds(),
 		"ids": filter.IDs, "search": filter.Search,
 		"oldest_first": paging.OldestFirst, "after": paging.After, "page_size": size + 1, "scan_limit": s.scanLimit,

@@ -77,6 +77,7 @@ func TestAMistakenFilterIsRefusedAndNotTakenForNoMatch(t *testing.T) {
 	for want, filter := range map[string]Filter{
 		`unknown provider "hotle"`: {Provider: "hotle"},
 		`unknown status "stuck"`:   {Status: "stuck"},
+		"unknown review reason":    {ReviewReason: "unresolvd"},
 		"not UTF-8":                {Search: "a\x00"},
 		"negative":                 {OlderThan: -time.Hour},
 	} {

@@ -45,7 +45,7 @@ var (
 )
 
 // Refusal is an error that the operator can put right. Any other error is a fault of the database or the network.
-type Refusal struct {
+type Refusal struct { //nolint:errname // it is an answer more than a fault
 	Kind    error
 	Message string
 	Hint    string

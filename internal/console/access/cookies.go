@@ -45,7 +45,7 @@ func (c cookies[T]) set(w http.ResponseWriter, name string, value T) error {
 func (c cookies[T]) clear(w http.ResponseWriter, name string) { c.write(w, name, "", -1) }
 
 func (c cookies[T]) write(w http.ResponseWriter, name, value string, maxAge int) {
-	http.SetCookie(w, &http.Cookie{
+	http.SetCookie(w, &http.Cookie{ //nolint:gosec // Secure whenever the console is reached by https
 		Name: c.fullName(name), Value: value, Path: "/", MaxAge: maxAge,
 		HttpOnly: true, Secure: c.secure, SameSite: http.SameSiteLaxMode,
 	})
