@@ -69,8 +69,10 @@ func TestWaitEndsWithTheAnswerAndNotBefore(t *testing.T) {
 		"refused": {{state: "status = 'PENDING'"}, {state: "status = 'REJECTED'"}},
 		"review":  {{state: "status = 'UNKNOWN'"}, {state: "review_reason = 'unresolved'"}},
 		"undone": {
-			{"status = 'CONFIRMED'", cancel}, {"cancel_requested = true", applied},
-			{state: "status = 'CANCELLING'"}, {state: "status = 'CANCELLED'"},
+			{"status = 'CONFIRMED'", cancel},
+			{"cancel_requested = true", applied},
+			{state: "status = 'CANCELLING'"},
+			{state: "status = 'CANCELLED'"},
 		},
 		"resolved": {
 			{"status = 'UNKNOWN', review_reason = 'unresolved'", "SELECT outbox.resolve('hotel', $1, 'confirmed', 'seen')"},
