@@ -170,6 +170,10 @@ func (c *campaign) run() error {
 func (c *campaign) produce(ctx context.Context, p *producer, stop *atomic.Bool) error {
 	spacing := *duration * producerCount / time.Duration(*leastOrders)
 	for due := c.began; sleep(ctx, time.Until(due)) && !stop.Load(); {
+		if p.baskets%10 == 0 && c.hasBacklog(ctx) {
+			sleep(ctx, 500*time.Millisecond)
+			continue
+		}
 		committed, err := p.order(ctx)
 		if err != nil {
 			return err
@@ -180,10 +184,19 @@ func (c *campaign) produce(ctx context.Context, p *producer, stop *atomic.Bool) 
 	return ctx.Err()
 }
 
+// hasBacklog holds the producers back on a slow machine, where most orders would else be worked after the faults.
+func (c *campaign) hasBacklog(ctx context.Context) bool {
+	result, err := c.service.Exec(ctx, "SELECT FROM outbox.river_job WHERE state = 'available' AND scheduled_at < now() OFFSET 5000 LIMIT 1")
+	return err == nil && result.RowsAffected() > 0
+}
+
 // torment injects each of a lane's faults once, and then goes on until the campaign has had enough.
 func (c *campaign) torment(ctx context.Context, lane []fault, random *rand.Rand, pause time.Duration) error {
 	for round := 0; ; round++ {
 		for _, i := range random.Perm(len(lane)) {
+			if lane[i].name == failover && round%3 > 0 { // each copies the whole database
+				continue
+			}
 			if !sleep(ctx, upTo(random, pause)) {
 				return ctx.Err()
 			}

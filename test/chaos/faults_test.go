@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"syscall"
 	"time"
 
@@ -13,6 +14,8 @@ import (
 
 // faultPatience is how long a fault waits for the relay to do its part.
 const faultPatience = 90 * time.Second
+
+const failover = "failover to a synchronous standby"
 
 // fault returns once it has been healed.
 type fault struct {
@@ -28,9 +31,10 @@ func (c *campaign) lanes() [][]fault {
 	return [][]fault{{
 		{"Postgres crash and restart", forASpell(c.database.crash)},
 		{"read-only database", forASpell(c.database.turnReadOnly)},
-		{"failover to a synchronous standby", forASpell(c.database.failOver)},
+		{failover, forASpell(c.database.failOver)},
 		{"exhausted connections", forASpell(c.database.exhaustConnections)},
 	}, {
+		{"kill -9", c.kill},
 		{"kill -9", c.kill},
 		{"rolling restart", c.restartAll},
 	}, {
@@ -74,13 +78,32 @@ func cutOff(proxy *faultproxy.Proxy, off bool) {
 	}
 }
 
+// seize returns a replica whose lock the caller holds. Fewer lanes want one than there are replicas.
+func (c *campaign) seize(random *rand.Rand) *replica {
+	for i := random.IntN(len(c.replicas)); ; i++ {
+		if r := c.replicas[i%len(c.replicas)]; r.mu.TryLock() {
+			return r
+		}
+	}
+}
+
+// started leaves out a replica that is starting: it has no work to lose, and would only start again.
+func (c *campaign) started() []*replica {
+	return slices.DeleteFunc(slices.Clone(c.replicas), func(r *replica) bool { return r.starting.Load() })
+}
+
 func (c *campaign) kill(ctx context.Context, random *rand.Rand) error {
-	return pick(random, c.replicas).restart(ctx, syscall.SIGKILL, upTo(random, 2*time.Second))
+	r := c.seize(random)
+	defer r.mu.Unlock()
+	return r.restart(ctx, syscall.SIGKILL, upTo(random, time.Second))
 }
 
 func (c *campaign) restartAll(ctx context.Context, _ *rand.Rand) error {
 	for _, r := range c.replicas {
-		if err := r.restart(ctx, syscall.SIGTERM, 0); err != nil {
+		r.mu.Lock()
+		err := r.restart(ctx, syscall.SIGTERM, 0)
+		r.mu.Unlock()
+		if err != nil {
 			return err
 		}
 	}
@@ -88,15 +111,18 @@ func (c *campaign) restartAll(ctx context.Context, _ *rand.Rand) error {
 }
 
 func (c *campaign) freeze(_ context.Context, random *rand.Rand) error {
-	return pick(random, c.replicas).freeze(pick(random, []time.Duration{longestFreeze, longestFreeze, longestFreeze / 2}))
+	r := c.seize(random)
+	defer r.mu.Unlock()
+	return r.freeze(pick(random, []time.Duration{longestFreeze, longestFreeze, longestFreeze / 2}))
 }
 
 // loseCommits hits claims and answers, and whatever else the replica writes next, such as a fetch of jobs.
 func (c *campaign) loseCommits(ctx context.Context, random *rand.Rand) error {
-	proxy := pick(random, c.replicas).proxy
+	r := c.seize(random)
+	defer r.mu.Unlock()
 	var traps []<-chan struct{}
 	for range 5 {
-		traps = append(traps, proxy.LoseCommit("UPDATE outbox.state"), proxy.LoseCommit(""))
+		traps = append(traps, r.proxy.LoseCommit("UPDATE outbox.state"), r.proxy.LoseCommit(""))
 	}
 	for _, sprung := range traps {
 		select {
@@ -111,13 +137,13 @@ func (c *campaign) loseCommits(ctx context.Context, random *rand.Rand) error {
 }
 
 func (c *campaign) cutDatabase(_ context.Context, random *rand.Rand) error {
-	during(upTo(random, time.Second), some(random, c.replicas), func(r *replica, on bool) { cutOff(r.proxy, on) })
+	during(upTo(random, time.Second), some(random, c.started()), func(r *replica, on bool) { cutOff(r.proxy, on) })
 	return nil
 }
 
 // stallDatabase can outlast the heartbeat, so that a replica is taken for dead while it goes on calling.
 func (c *campaign) stallDatabase(_ context.Context, random *rand.Rand) error {
-	during(upTo(random, 8*time.Second), []*replica{pick(random, c.replicas)}, func(r *replica, on bool) { r.proxy.Stall(on) })
+	during(upTo(random, 8*time.Second), []*replica{pick(random, c.started())}, func(r *replica, on bool) { r.proxy.Stall(on) })
 	return nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -20,7 +21,9 @@ type replica struct {
 	binary, dir, name, databaseURL string
 	proxy                          *faultproxy.Proxy // its own way to the database
 
-	mu      sync.Mutex // held throughout each fault to the process
+	starting atomic.Bool
+
+	mu      sync.Mutex // held throughout each fault that needs the process to itself
 	starts  int
 	process *os.Process
 	exited  chan struct{}
@@ -32,6 +35,8 @@ func (r *replica) logFile() string {
 
 // start tries until a process works, since one exits if it cannot reach the database.
 func (r *replica) start(ctx context.Context) error {
+	r.starting.Store(true)
+	defer r.starting.Store(false)
 	for {
 		if err := r.spawn(ctx); err != nil {
 			return fmt.Errorf("start %s: %w", r.name, err)
@@ -110,8 +115,6 @@ func (r *replica) stop(signal syscall.Signal) error {
 }
 
 func (r *replica) restart(ctx context.Context, signal syscall.Signal, down time.Duration) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	if err := r.stop(signal); err != nil {
 		return err
 	}
@@ -120,8 +123,6 @@ func (r *replica) restart(ctx context.Context, signal syscall.Signal, down time.
 }
 
 func (r *replica) freeze(spell time.Duration) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	err := r.signal(syscall.SIGSTOP)
 	time.Sleep(spell)
 	return errors.Join(err, r.signal(syscall.SIGCONT))
