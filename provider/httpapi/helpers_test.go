@@ -1,6 +1,7 @@
 package httpapi_test
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
@@ -67,6 +68,7 @@ func newAPI(t testing.TB, baseURL, settings string) *httpapi.API {
 	t.Helper()
 	var config httpapi.Config
 	require.NoError(t, yaml.UnmarshalWithOptions([]byte("base_url: "+baseURL+"\n"+settings), &config, yaml.Strict()))
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, httpapi.Duration(patience))
 	api, err := httpapi.New(config, "")
 	require.NoError(t, err)
 	t.Cleanup(api.Close)

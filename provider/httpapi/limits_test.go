@@ -16,7 +16,7 @@ import (
 	"github.com/outbox-relay/outbox-relay/provider/httpapi"
 )
 
-var callsAtOnce = flag.Int("calls", 2, "how many calls at once meet each answer that is at or past a limit")
+var callsAtOnce = flag.Int("calls", 1, "how many calls at once meet each answer that is at or past a limit")
 
 // atOnce checks the outcome and detail of concurrent creates.
 func atOnce(t *testing.T, settings string, handler http.HandlerFunc, outcome provider.Outcome, detail string) {

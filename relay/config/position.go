@@ -31,6 +31,7 @@ func explain(fault yaml.Error) string {
 			return "expected a whole number"
 		case reflect.String:
 			return "expected text"
+		default:
 		}
 	}
 	if _, ok := errors.AsType[*yaml.OverflowError](fault); ok {

@@ -59,6 +59,7 @@ func checkNesting(tokens token.Tokens) error {
 			brackets++
 		case token.SequenceEndType, token.MappingEndType:
 			brackets--
+		default:
 		}
 		if brackets > maxNesting || dashes > maxNesting {
 			return faultf(ast.String(t), "the file is nested more than %d deep", maxNesting)

@@ -240,6 +240,7 @@ func isField(node ast.Expr) bool {
 		case operators.Index, operators.OptIndex, operators.OptSelect:
 			return isField(call.Args()[0]) && call.Args()[1].Kind() == ast.LiteralKind
 		}
+	default:
 	}
 	return false
 }
