@@ -31,7 +31,7 @@ type commands struct {
 	Resolve    resolveCmd    `cmd:"" group:"Operate" help:"Give a verdict on reservations that are in doubt or in review."`
 	Pause      pauseCmd      `cmd:"" group:"Operate" help:"Stop all calls to a provider."`
 	Resume     resumeCmd     `cmd:"" group:"Operate" help:"Undo a pause."`
-	Completion completionCmd `cmd:"" group:"Operate" help:"Print the script for tab completion in $$SHELL: bash, zsh or fish."`
+	Completion completionCmd `cmd:"" group:"Operate" help:"Print the line that sets up tab completion in a shell."`
 
 	Simulator simulatorCmd `cmd:"" hidden:"" help:"Serve a booking API that fails as each payload asks."`
 	Shop      shopCmd      `cmd:"" hidden:"" help:"Keep a table of orders, and place some for the simulator."`

@@ -59,7 +59,7 @@ type filterFlags struct {
 	Search       filterText    `env:"-" group:"Filters" placeholder:"TEXT" help:"With exactly this key, subject or provider's id."`
 	Open         bool          `env:"-" group:"Filters" help:"With something left to do."`
 	Review       bool          `env:"-" group:"Filters" help:"Waiting for a person."`
-	ReviewReason filterText    `env:"-" group:"Filters" placeholder:"CODE" help:"In review for this reason, such as unresolved."`
+	ReviewReason filterText    `env:"-" group:"Filters" predictor:"review" placeholder:"CODE" help:"In review for this reason, such as unresolved."`
 	Owed         bool          `env:"-" group:"Filters" help:"With a write-back owed."`
 	OlderThan    time.Duration `env:"-" group:"Filters" placeholder:"AGE" help:"Enqueued longer ago than this, such as 15m or 48h."`
 }

@@ -50,6 +50,9 @@ func needsAttention(overview ops.Overview) []string {
 		if p.Paused {
 			add(strings.TrimSuffix(fmt.Sprintf("paused %s ago by %s: %s", age(p.ChangedAt, overview.At), p.ChangedBy, p.Note), ": "))
 		}
+		if len(p.PausedQueues) > 0 {
+			add("paused in River UI, where they can be resumed: " + strings.Join(p.PausedQueues, ", "))
+		}
 		if p.OpenBreakers > 0 {
 			add(fmt.Sprintf("the circuit breaker is open on %d of %d replicas", p.OpenBreakers, p.LiveReplicas))
 		}

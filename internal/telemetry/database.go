@@ -35,7 +35,7 @@ var (
 	oldestPending = byProvider("outbox_oldest_pending_age_seconds", "How long the oldest PENDING reservation has been due, or 0.")
 	oldestUnknown = byProvider("outbox_oldest_unknown_age_seconds", "How long the oldest UNKNOWN reservation has been open, or 0.")
 	oldestReview  = byProvider("outbox_oldest_review_age_seconds", "How long the oldest reservation in review has been open, or 0.")
-	paused        = byProvider("outbox_provider_paused", "Whether an operator has paused the provider.")
+	paused        = byProvider("outbox_provider_paused", "Whether an operator has paused the provider, or one of its queues in River UI.")
 	liveReplicas  = byProvider("outbox_live_replicas", "Live replicas that work the provider.")
 	openBreakers  = byProvider("outbox_open_breakers", "Live replicas whose circuit breaker for the provider is open.")
 )
@@ -95,7 +95,7 @@ func (c *databaseCollector) Collect(metrics chan<- prometheus.Metric) {
 		gauge(oldestPending, overview.Age(p.OldestPending).Seconds(), p.Name)
 		gauge(oldestUnknown, overview.Age(p.OldestUnknown).Seconds(), p.Name)
 		gauge(oldestReview, overview.Age(p.OldestReview).Seconds(), p.Name)
-		gauge(paused, oneIf(p.Paused), p.Name)
+		gauge(paused, oneIf(p.Paused || len(p.PausedQueues) > 0), p.Name)
 		gauge(liveReplicas, float64(p.LiveReplicas), p.Name)
 		gauge(openBreakers, float64(p.OpenBreakers), p.Name)
 	}
