@@ -67,6 +67,12 @@ func (b browser) open(url string) { b.t.Helper(); b.do(chromedp.Navigate(url)) }
 
 func (b browser) click(selector string) { b.t.Helper(); b.do(chromedp.Click(chromedp.CSS(selector))) }
 
+// expand finds and clicks a summary in one step, since a page that refreshes itself could replace it in between.
+func (b browser) expand(selector string) {
+	b.t.Helper()
+	require.True(b.t, b.holds(fmt.Sprintf("(s => (s.click(), s.parentNode.open))(document.querySelector(%q))", selector+" summary")))
+}
+
 func (b browser) fill(selector, text string) {
 	b.t.Helper()
 	b.do(chromedp.SendKeys(chromedp.CSS(selector), text))

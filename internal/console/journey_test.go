@@ -77,7 +77,7 @@ func TestOnCallFindsAnOrderResolvesAReviewCancelsInBulkAndReachesRiverUI(t *test
 	b.look("reservation")
 
 	b.press(`nav [href="/review"]`)
-	b.click(".case summary")
+	b.expand(".case")
 	b.click("[value=confirmed]")
 	assert.False(t, b.holds(`document.querySelector(".verdict").checkValidity()`), "a verdict needs a note")
 	ref := hotel.Held("o-123")[0].Ref
@@ -108,11 +108,11 @@ func TestOnCallFindsAnOrderResolvesAReviewCancelsInBulkAndReachesRiverUI(t *test
 	}
 
 	b.open(f.URL)
-	b.click(".menu summary")
+	b.expand(".menu")
 	b.fill(".menu input", "Their maintenance window")
 	b.press(".menu button")
 	b.sees(".provider", "Paused", "Their maintenance window")
-	b.click(".menu summary")
+	b.expand(".menu")
 	b.look("paused")
 	b.press(".menu button")
 	b.sees(".provider", "Running")
@@ -160,7 +160,7 @@ providers:
 	b.sees("main", markup("key"), markup("subject"), markup("ref"))
 	b.look("markup-list")
 	b.press("td a")
-	b.click("#cancel summary")
+	b.expand("#cancel")
 	b.fill("#cancel [name=note]", markup("note"))
 	b.press("#cancel button")
 	b.sees("main", "no cancel operation", markup("key"), markup("ref"), markup("note"),

@@ -12,8 +12,9 @@ addEventListener("keydown", (event) => {
   }
 });
 
-// A refresh must not take away a form or a selection that the user is working with.
-const busy = () => document.hidden || document.querySelector("main details[open]") || !getSelection().isCollapsed;
+// A refresh must not take away a click, a form or a selection that the user is working with.
+const busy = () =>
+  document.hidden || document.querySelector("main :is(:active, details[open])") || !getSelection().isCollapsed;
 const focusable = () => [...document.querySelectorAll("main :is(a, summary, pre)")];
 
 async function refresh(wait) {
