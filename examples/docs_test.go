@@ -19,6 +19,6 @@ func TestCodeInTheManualIsTheExamplesCode(t *testing.T) {
 	blocks := regexp.MustCompile("(?s)```\\w+\n(.*?)```").FindAllStringSubmatch(page, -1)
 	require.NotEmpty(t, blocks)
 	for _, block := range blocks {
-		assert.True(t, strings.Contains(examples, squeeze(block[1])), "no example has:\n%s", block[1])
+		assert.Contains(t, examples, squeeze(block[1]))
 	}
 }

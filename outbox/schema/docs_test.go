@@ -58,6 +58,6 @@ func TestReferenceNamesEveryArgumentColumnAndCode(t *testing.T) {
 
 	page := reference(t)
 	for _, name := range names {
-		assert.True(t, strings.Contains(page, "`"+name+"`"), "docs/sql.md lacks %s", name)
+		assert.Contains(t, page, "`"+name+"`")
 	}
 }

@@ -52,13 +52,13 @@ func (s session) run(sql string, args ...any) {
 }
 
 // refuses checks that the statement fails with the SQLSTATE.
-func (s session) refuses(code, sql string, args ...any) *pgconn.PgError {
+func (s session) refuses(code, sql string, args ...any) pgconn.PgError {
 	s.t.Helper()
 	_, err := s.Exec(s.t.Context(), sql, args...)
 	var refusal *pgconn.PgError
 	require.ErrorAs(s.t, err, &refusal, sql)
 	require.Equal(s.t, code, refusal.Code, "%s: %s", sql, refusal.Message)
-	return refusal
+	return *refusal
 }
 
 func column[T any](s session, sql string, args ...any) []T {
