@@ -20,6 +20,6 @@ func version() string {
 type versionCmd struct{}
 
 func (versionCmd) Run() error {
-	fmt.Printf("outbox-relay %s (schema format %d)\n", version(), schema.Format)
-	return nil
+	_, err := fmt.Printf("outbox-relay %s (schema format %d)\n", version(), schema.Format)
+	return err
 }

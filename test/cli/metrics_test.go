@@ -109,5 +109,8 @@ func TestWithoutItsDatabaseAReplicaIsAliveNotReadyAndStillScraped(t *testing.T) 
 
 	proxy.Stall(false)
 	await("/readyz", http.StatusOK)
-	d.Await("the gauges are back", func() bool { _, metrics := get("/metrics"); return strings.Contains(metrics, "\noutbox_database_up 1\n") })
+	d.Await("the gauges are back", func() bool {
+		_, metrics := get("/metrics")
+		return strings.Contains(metrics, "\noutbox_database_up 1\n")
+	})
 }
