@@ -19,9 +19,15 @@ func ietf(s *standIn) {
 }
 
 // stripe charges and then replays a 500, so only its search, which lags, can settle the payment.
+// Its refund stays pending until it has been looked at twice.
 func stripe(s *standIn) {
+	var refunds []object
 	intent := func(b *booking) object {
-		return object{"id": b.id, "status": "succeeded", "latest_charge": object{"refunded": b.state == cancelled}}
+		if len(refunds) > 0 && !s.firstTime("pending refund") {
+			s.cancel(b.id)
+			refunds = []object{{"status": "succeeded"}}
+		}
+		return object{"id": b.id, "status": "succeeded", "latest_charge": object{"refunded": len(refunds) > 0, "refunds": object{"data": refunds}}}
 	}
 	s.handle("POST /v1/payment_intents", func(r request) reply {
 		assert.Equal(s.t, "2000 true Ada", r.PostFormValue("amount")+" "+r.PostFormValue("confirm")+" "+r.PostFormValue("shipping[name]"))
@@ -41,13 +47,14 @@ func stripe(s *standIn) {
 		return answer(200, object{"data": []object{}})
 	})
 	s.handle("GET /v1/payment_intents/{id}", func(r request) reply {
-		assert.Equal(s.t, "latest_charge", r.FormValue("expand[0]"))
+		assert.Equal(s.t, "latest_charge.refunds", r.FormValue("expand[0]"))
 		return answer(200, intent(s.find(r.PathValue("id"))))
 	})
 	s.handle("POST /v1/refunds", func(r request) reply {
 		return s.once(r.Header.Get("Idempotency-Key"), func() reply {
-			s.cancel(r.PostFormValue("payment_intent"))
-			return answer(200, object{"id": "re_1", "status": "succeeded"})
+			assert.NotNil(s.t, s.find(r.PostFormValue("payment_intent")))
+			refunds = []object{{"id": "re_1", "status": "pending"}}
+			return answer(200, refunds[0])
 		})
 	})
 }

@@ -43,10 +43,14 @@ lookup:
     - {when: status == 200 && size(body.data) == 1, then: next}
   next:
     path: /v1/payment_intents/${body.data[0].id}
-    query: &expand {expand: [latest_charge]}
+    query: &expand {expand: [latest_charge.refunds]}
     ref: body.id
     result: &result {status: body.status, amount: body.amount, currency: body.currency}
     rules: &found
+      # A refund that is under way can still fail.
+      - when: status == 200 && body.latest_charge.refunded == true && body.latest_charge.refunds.data.exists(r, r.status in ["pending", "requires_action"])
+        then: in_progress
+        reason: '"the refund is under way"'
       - {when: 'status == 200 && (body.status == "canceled" || body.latest_charge.refunded == true)', then: cancelled, ref: body.id}
       - {when: 'status == 200 && body.status in ["succeeded", "requires_capture"]', then: confirmed}
       - {when: status == 200 && body.status == "processing", then: in_progress}
@@ -74,9 +78,10 @@ cancel:
     form: {payment_intent: "${ref}"}
     result: {refund: body.id, refund_status: body.status}
     rules:
-      - {when: 'status == 200 && body.status in ["succeeded", "pending"]', then: cancelled}
+      - {when: status == 200 && body.status == "succeeded", then: cancelled}
+      - {when: status == 200 && body.status == "pending", then: in_progress}
       - {when: status == 200, then: review, reason: '"the refund is " + body.status'}
-      - {when: status == 400 && body.error.code == "charge_already_refunded", then: cancelled}
+      - {when: status == 400 && body.error.code == "charge_already_refunded", then: in_progress} # the lookup tells how far
       - {when: status == 409, then: in_progress}
       - {when: 'status in [400, 402] && body.error.type in ["invalid_request_error", "card_error"]', then: refused, reason: *message}
   cases:
