@@ -23,8 +23,11 @@ func (r *Relay) Run(ctx context.Context) error {
 		return err
 	}
 	// A replica that fetched jobs before its first heartbeat would look dead.
-	if _, err := r.beat(alive); err != nil {
-		return err
+	for _, err := r.beat(alive); err != nil; _, err = r.beat(alive) {
+		r.log.Warn("the database failed; trying again", zap.Error(err))
+		if !sleep(ctx, time.Second) {
+			return err
+		}
 	}
 	if err := client.Start(alive); err != nil {
 		return fmt.Errorf("start River: %w", err)

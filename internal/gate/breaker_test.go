@@ -52,13 +52,13 @@ func TestAnOpenBreakerProbesEverLessOftenAndOneSuccessClosesIt(t *testing.T) {
 			for _, wait := range []time.Duration{500, 1000, 2000, 4000, 4000} {
 				probe := arrive(t, g, firstCall)
 				pass(wait*time.Millisecond - 1)
-				require.False(t, probe.admitted)
+				require.False(t, probe.admitted.Load())
 				pass(1)
 				probe.leave(t, g, rules.OutcomeUnknown)
 			}
 			probe, waiting := arrive(t, g, firstCall), arrive(t, g, firstCall)
 			pass(longestProbeWait)
-			require.False(t, waiting.admitted)
+			require.False(t, waiting.admitted.Load())
 			probe.leave(t, g, rules.OutcomeConfirmed)
 			require.False(t, g.BreakerOpen())
 			waiting.leave(t, g, rules.OutcomeConfirmed)
@@ -72,7 +72,7 @@ func TestAProbeThatHangsDoesNotStopTheNext(t *testing.T) {
 		call(t, g, firstCall, rules.OutcomeUnknown)
 		hanging, next := arrive(t, g, firstCall), arrive(t, g, firstCall)
 		pass(longestProbeWait)
-		require.True(t, hanging.admitted && next.admitted)
+		require.True(t, hanging.admitted.Load() && next.admitted.Load())
 	})
 }
 
@@ -84,7 +84,7 @@ func TestAPassThatWasNotUsedDoesNotUseUpTheProbe(t *testing.T) {
 		pass(firstProbeWait)
 		withdrawn.leave(t, g, "")
 		wanted.leave(t, g, rules.OutcomeUnknown)
-		require.False(t, next.admitted)
+		require.False(t, next.admitted.Load())
 	})
 }
 
@@ -95,9 +95,9 @@ func TestEachOperationHasItsOwnBreaker(t *testing.T) {
 			call(t, g, broken, rules.OutcomeUnknown)
 			for _, k := range kinds {
 				w := arrive(t, g, k)
-				require.Equal(t, k.op != broken.op, w.admitted)
+				require.Equal(t, k.op != broken.op, w.admitted.Load())
 				require.Equal(t, k.op == broken.op, g.Probing(k.op))
-				if w.admitted {
+				if w.admitted.Load() {
 					w.leave(t, g, rules.OutcomeConfirmed)
 				}
 			}
@@ -114,7 +114,7 @@ func TestRepeatsThatAlwaysFailCannotKeepTheBreakerOpen(t *testing.T) {
 		pass(firstProbeWait)
 		doomed.leave(t, g, rules.OutcomeUnknown)
 		pass(2 * firstProbeWait)
-		require.False(t, alsoDoomed.admitted)
+		require.False(t, alsoDoomed.admitted.Load())
 		sound.leave(t, g, rules.OutcomeConfirmed)
 		require.False(t, g.BreakerOpen())
 	})

@@ -3,6 +3,7 @@ package gate
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -29,7 +30,7 @@ var (
 // worker is one call of Enter. Its fields are settled after synctest.Wait.
 type worker struct {
 	kind
-	admitted bool
+	admitted atomic.Bool
 	pass     Pass
 	err      error
 	giveUp   context.CancelCauseFunc
@@ -40,7 +41,7 @@ func arrive(t *testing.T, g *Gate, k kind) *worker {
 	w := &worker{kind: k, giveUp: giveUp}
 	go func() {
 		w.pass, w.err = g.Enter(ctx, k.op, k.first)
-		w.admitted = w.err == nil
+		w.admitted.Store(w.err == nil)
 	}()
 	synctest.Wait()
 	return w
@@ -48,7 +49,7 @@ func arrive(t *testing.T, g *Gate, k kind) *worker {
 
 func (w *worker) leave(t *testing.T, g *Gate, outcome rules.Outcome) {
 	t.Helper()
-	require.True(t, w.admitted, "it has no pass")
+	require.True(t, w.admitted.Load(), "it has no pass")
 	g.Leave(w.pass, outcome)
 	synctest.Wait()
 }
@@ -68,7 +69,7 @@ func TestFollowUpsGoBeforeFirstCallsAndEachLineKeepsItsOrder(t *testing.T) {
 		}
 		for i, w := range turns {
 			for _, later := range turns[i+1:] {
-				require.False(t, later.admitted)
+				require.False(t, later.admitted.Load())
 			}
 			w.leave(t, g, rules.OutcomeConfirmed)
 		}
@@ -84,7 +85,7 @@ func TestAWorkerThatGivesUpTakesNoTurn(t *testing.T) {
 		synctest.Wait()
 		require.ErrorIs(t, quitter.err, cause)
 		calling.leave(t, g, rules.OutcomeConfirmed)
-		require.True(t, next.admitted)
+		require.True(t, next.admitted.Load())
 	})
 }
 
@@ -100,7 +101,7 @@ func TestAPauseHoldsEveryKindOfCallUntilItEnds(t *testing.T) {
 			g.SetPaused(paused)
 			pass(time.Hour)
 			for _, w := range workers {
-				require.Equal(t, !paused, w.admitted)
+				require.Equal(t, !paused, w.admitted.Load())
 			}
 		}
 	})

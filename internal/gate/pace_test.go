@@ -90,10 +90,10 @@ func TestAGateThatCannotCallLeasesNothingAndSavesUpNoBurst(t *testing.T) {
 
 		g.SetPaused(false)
 		pass(900 * time.Millisecond)
-		require.True(t, urgent.admitted)
-		require.False(t, first.admitted)
+		require.True(t, urgent.admitted.Load())
+		require.False(t, first.admitted.Load())
 		pass(100 * time.Millisecond)
-		require.True(t, first.admitted)
+		require.True(t, first.admitted.Load())
 	})
 }
 
@@ -103,11 +103,11 @@ func TestNoCallIsMadeWithoutALease(t *testing.T) {
 		w := arrive(t, g, firstCall)
 		require.ErrorIs(t, g.Pace(t.Context(), 100, func(context.Context, time.Duration) (time.Duration, error) { return 0, down }), down)
 		pass(time.Hour)
-		require.False(t, w.admitted)
+		require.False(t, w.admitted.Load())
 
 		go func() { assert.NoError(t, g.Pace(t.Context(), 100, new(calendar).lease)) }()
 		pass(time.Second)
-		require.True(t, w.admitted)
+		require.True(t, w.admitted.Load())
 	})
 }
 
@@ -157,7 +157,7 @@ func TestNoScheduleExceedsTheConcurrencyLosesAPassOrStrandsAWorker(t *testing.T)
 			}
 			pass(time.Minute)
 			for _, w := range again {
-				require.True(t, w.admitted, "seed %d: a pass was lost", seed)
+				require.True(t, w.admitted.Load(), "seed %d: a pass was lost", seed)
 			}
 		})
 	}

@@ -11,6 +11,8 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
 
 	"github.com/outbox-relay/outbox-relay/internal/faultproxy"
 	"github.com/outbox-relay/outbox-relay/internal/relaytest"
@@ -61,6 +63,21 @@ func TestASuccessIsRecordedThoughTheDatabaseFailsMeanwhile(t *testing.T) {
 		require.Len(t, hotel.Calls(key), 1, key)
 	}
 	s.RequireOrdersAgree()
+}
+
+func TestAFailedFirstHeartbeatDoesNotEndTheRelay(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	hotel := s.hotel()
+	blocker := s.Begin()
+	_, err := blocker.Exec(t.Context(), "LOCK outbox.replica")
+	require.NoError(t, err)
+	unblock := sync.OnceValue(func() error { return blocker.Rollback(t.Context()) })
+	s.StartRelay(func(o *relay.Options) {
+		o.Logger = o.Logger.WithOptions(zap.Hooks(func(zapcore.Entry) error { return unblock() })) // at its first warning
+	})
+	hotel.Order("o-1")
+	hotel.AwaitStatus("o-1", outbox.Confirmed)
 }
 
 func TestSlowCallsHoldNoConnection(t *testing.T) {

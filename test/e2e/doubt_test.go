@@ -2,11 +2,13 @@ package e2e
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -23,12 +25,17 @@ func TestAnAnswerThatComesTooLateEndsInOneBooking(t *testing.T) {
 	late := sim.Config{Delay: 600 * time.Millisecond, Hook: sim.Script{sim.Create: {sim.LateAnswer}}.Hook()}
 
 	naive := sim.New(t, late)
-	tx := s.Begin()
-	require.ErrorIs(t, placeNaively(ctx, tx, naive, "naive", patience), context.DeadlineExceeded)
-	require.NoError(t, tx.Rollback(ctx))
-	s.Await("the naive way has left a booking with no order", func() bool { return len(naive.Held("naive")) == 1 })
-	require.NoError(t, placeNaively(ctx, s.Begin(), naive, "naive", time.Minute))
-	require.Len(t, naive.Held("naive"), 2, "and trying again books twice")
+	tries := 0 // on a loaded machine the time can run out before a call has left
+	s.Await("the naive way has left a booking with no order", func() bool {
+		tries++
+		require.ErrorIs(t, pgx.BeginFunc(ctx, s.DB, func(tx pgx.Tx) error {
+			return placeNaively(ctx, tx, naive, fmt.Sprint("naive-", tries), patience)
+		}), context.DeadlineExceeded)
+		return naive.Stats().Bookings > 0
+	})
+	orphan := naive.Ledger().Bookings[0].Key
+	require.NoError(t, placeNaively(ctx, s.Begin(), naive, orphan, time.Minute))
+	require.Len(t, naive.Held(orphan), 2, "and trying again books twice")
 
 	hotel := s.provider(late, sim.Block{Timeout: patience})
 	s.StartRelay()
@@ -84,14 +91,22 @@ func TestALaterRefusalDoesNotClearAnEarlierDoubt(t *testing.T) {
 	t.Parallel()
 	s := newShop(t)
 	replays := s.provider(sim.Config{}, sim.Block{Name: "replays"})
-	slow := s.provider(sim.Config{Mode: sim.Reject}, sim.Block{Name: "slow", Lookup: true, Timeout: timeout, MaxLag: time.Hour})
-	quick := s.provider(sim.Config{Mode: sim.Reject}, sim.Block{Name: "quick", Lookup: true, Timeout: timeout, MaxLag: maxLag})
+	soldOutAfter := func(first sim.Fault) sim.Config {
+		return sim.Config{Mode: sim.Reject, Hook: func(call sim.Request) sim.Fault {
+			if call.Operation == sim.Create && call.Attempt == 1 {
+				return first
+			}
+			return sim.SoldOut
+		}}
+	}
+	slow := s.provider(soldOutAfter(sim.HoldBefore), sim.Block{Name: "slow", Lookup: true, Timeout: timeout, MaxLag: time.Hour})
+	quick := s.provider(soldOutAfter(sim.DropBefore), sim.Block{Name: "quick", Lookup: true, Timeout: timeout, MaxLag: maxLag})
 	blind := s.provider(sim.Config{Mode: sim.Reject}, sim.Block{Name: "blind"})
 	s.StartRelay()
 	replays.Order("throttled", sim.DropAfter, sim.RateLimited, sim.Unavailable)
 	replays.Order("refusal-replayed", sim.DropBefore, sim.SoldOut)
-	slow.Order("lands-late", sim.HoldBefore, sim.SoldOut)
-	quick.Order("proved-absent", sim.DropBefore, sim.SoldOut)
+	slow.Order("lands-late")
+	quick.Order("proved-absent")
 	blind.Order("duplicate", sim.DropAfter)
 
 	require.Equal(t, 3, replays.AwaitStatus("throttled", outbox.Confirmed).Version, "it never went back to PENDING")
@@ -102,8 +117,8 @@ func TestALaterRefusalDoesNotClearAnEarlierDoubt(t *testing.T) {
 	slow.Release()
 	slow.AwaitStatus("lands-late", outbox.Confirmed)
 
-	rejected := quick.AwaitStatus("proved-absent", outbox.Rejected)
-	require.False(t, rejected.SettledAt.Before(s.at("quiet_at", "proved-absent")))
+	quick.AwaitStatus("proved-absent", outbox.Rejected)
+	s.requireAbsenceWasProved("proved-absent")
 
 	require.Equal(t, outbox.Unknown, blind.AwaitReview("duplicate", "duplicate").Status)
 	require.Len(t, blind.Calls("duplicate"), 2)
@@ -128,9 +143,15 @@ func TestWithoutDeduplicationALookupSettlesALostAnswer(t *testing.T) {
 		require.Len(t, hotel.Calls(key, sim.Create), 1, "%s: what a lagging lookup misses is not absent", key)
 	}
 	require.Equal(t, "CONFIRMED", s.order("not-booked"))
-	require.GreaterOrEqual(t, relaytest.Value[time.Duration](s.World, `
+	s.requireAbsenceWasProved("not-booked")
+}
+
+// requireAbsenceWasProved checks that a lookup found nothing once the first lost create was quiet.
+func (s shop) requireAbsenceWasProved(key string) {
+	s.t.Helper()
+	require.GreaterOrEqual(s.t, relaytest.Value[time.Duration](s.World, `
 		SELECT max(at) FILTER (WHERE outcome = 'absent') - min(at) FILTER (WHERE outcome = 'unknown')
-		FROM outbox.history WHERE key = 'not-booked'`), timeout+maxLag, "it was sent again only after a lookup made when quiet")
+		FROM outbox.history WHERE key = $1`, key), timeout+maxLag)
 }
 
 func TestTheLadderLooksUpThenRepeatsThenAsksAPerson(t *testing.T) {
