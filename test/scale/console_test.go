@@ -47,7 +47,8 @@ func BenchmarkConsole(b *testing.B) {
 		measure(b, page.name, func(b *testing.B) { require.Contains(b, request(b, http.MethodGet, server.URL+page.path), page.shows) })
 	}
 
-	page := request(b, http.MethodGet, server.URL+"/reservation?key=o-"+middle)
+	pending := regexp.MustCompile(`o-\d+`).FindString(request(b, http.MethodGet, server.URL+"/reservations?status=PENDING&order=oldest"))
+	page := request(b, http.MethodGet, server.URL+"/reservation?key="+pending)
 	form := regexp.MustCompile(`(?s)method="post" action="(.*?)".*?name="seen" value="(.*?)"`).FindStringSubmatch(page)
 	require.NotNil(b, form)
 	cancel := server.URL + html.UnescapeString(form[1]) + "&" + url.Values{"action": {"cancel"}, "seen": {form[2]}}.Encode()

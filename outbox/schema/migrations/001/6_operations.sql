@@ -62,6 +62,7 @@ SET search_path = pg_catalog, pg_temp SET jit = off SET enable_seqscan = off SET
         CROSS JOIN LATERAL (
             SELECT j.id, (j.args ->> 'id')::bigint AS reservation_id FROM outbox.river_job j
             WHERE j.state = job_state AND j.queue = q.name AND j.priority = job_priority
+              AND j.state <> 'completed' -- as the index requires
             ORDER BY j.scheduled_at LIMIT (SELECT 10 + 3000 / count(*) FROM outbox.queue)) head
         CROSS JOIN LATERAL (SELECT * FROM outbox.state_open o WHERE o.id = head.reservation_id OFFSET 0) s
         WHERE s.job_id = head.id
