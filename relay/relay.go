@@ -97,13 +97,13 @@ func New(ctx context.Context, options Options) (*Relay, error) {
 	if err != nil {
 		return nil, err
 	}
+	r.waker = newWaker(r.store)
 	for _, settings := range options.Routes {
 		if err := r.addRoute(ctx, settings); err != nil {
 			r.Close()
 			return nil, err
 		}
 	}
-	r.waker = newWaker(r)
 	return r, nil
 }
 

@@ -3,6 +3,8 @@ package relay
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -72,7 +74,9 @@ func (r *Relay) startDuties(ctx context.Context, duties *sync.WaitGroup) {
 	start(heart.keepBeating)
 	start(heart.reap)
 	start(r.sweep)
-	start(r.waker.poll)
+	start(func(ctx context.Context) error {
+		return r.waker.poll(ctx, slices.Collect(maps.Keys(r.workersByQueue())))
+	})
 	if !r.options.TransactionPooler {
 		start(r.waker.listen)
 	}

@@ -2,8 +2,6 @@ package relay
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/riverqueue/river/riverdriver"
@@ -24,16 +22,17 @@ const (
 // any work, and for all queues in one query. To River it is the connection that listens.
 type waker struct {
 	store         *store.Store
-	queues        []string
 	stirred       chan struct{}
 	notifications chan *riverdriver.Notification
 }
 
-func newWaker(r *Relay) *waker {
-	return &waker{
-		store: r.store, queues: slices.Collect(maps.Keys(r.workersByQueue())),
-		stirred: make(chan struct{}, 1), notifications: make(chan *riverdriver.Notification, 1000),
-	}
+func newWaker(s *store.Store) *waker {
+	return &waker{store: s, stirred: make(chan struct{}, 1), notifications: make(chan *riverdriver.Notification, 1000)}
+}
+
+// wake has River fetch from a queue.
+func (w *waker) wake(queue string) {
+	w.notify("river_insert", `{"queue":"`+queue+`"}`)
 }
 
 // stir says that more jobs may be due soon.
@@ -44,16 +43,16 @@ func (w *waker) stir() {
 	}
 }
 
-func (w *waker) poll(ctx context.Context) error {
+func (w *waker) poll(ctx context.Context, queues []string) error {
 	for wait := shortestPollWait; ; {
 		began := time.Now()
-		due, err := w.store.DueQueues(ctx, w.queues)
+		due, err := w.store.DueQueues(ctx, queues)
 		if err != nil {
 			return err
 		}
 		rest := min(max(shortestPollWait, pollRest*time.Since(began)), longestPollWait)
 		for _, queue := range due {
-			w.notify("river_insert", `{"queue":"`+queue+`"}`)
+			w.wake(queue)
 		}
 
 		if !sleep(ctx, rest) {

@@ -25,6 +25,7 @@ type route struct {
 	rateLimit    float64
 	gate         *gate.Gate
 	reservations *store.Reservations
+	waker        *waker
 	log          *zap.Logger
 	onChange     func(Change)
 
@@ -53,6 +54,7 @@ func newRoute(ctx context.Context, r *Relay, s Route) (*route, error) {
 		},
 		gate:     gate.New(concurrency, cmp.Or(s.BreakerFailures, DefaultBreakerFailures), s.RateLimit > 0),
 		log:      r.log.With(zap.String("provider", s.Name)),
+		waker:    r.waker,
 		onChange: r.options.OnChange,
 	}, nil
 }
@@ -86,13 +88,18 @@ func (r *route) edit(ctx context.Context, id, jobID int64, change func(*draft) e
 		} else if err != nil {
 			return err
 		}
-		// Only one that has left its line, or waits in it, can mean that it is somebody's turn.
-		inLine := d.record.Status == rules.Pending || d.record.Status == rules.Unknown
-		if row.OrderingKey == "" || inLine && !d.record.Blocked {
-			return nil
-		}
-		return r.persist(ctx, func() error { return r.reservations.Promote(row.OrderingKey) })
+		return r.moveLine(ctx, d)
 	}
+}
+
+// moveLine gives the next its turn, if the reservation has left its line or waits in it.
+func (r *route) moveLine(ctx context.Context, d *draft) error {
+	inLine := d.record.Status == rules.Pending || d.record.Status == rules.Unknown
+	if d.row.OrderingKey == "" || inLine && !d.record.Blocked {
+		return nil
+	}
+	defer r.waker.wake("first_" + r.name) // a line moves one at a time, so each wait for a poll would add up
+	return r.persist(ctx, func() error { return r.reservations.Promote(d.row.OrderingKey) })
 }
 
 // persist repeats a database operation until it has an answer or ctx ends. Giving the job back
