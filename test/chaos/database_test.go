@@ -92,11 +92,19 @@ func (d *database) exhaustConnections(ctx context.Context, spell time.Duration) 
 	return d.exec(ctx, "ALTER ROLE relay CONNECTION LIMIT -1")
 }
 
-const awaitSynchronousStandby = `DO $$ BEGIN
-	WHILE NOT EXISTS (SELECT FROM pg_stat_replication WHERE sync_state = 'sync' AND state = 'streaming') LOOP
-		PERFORM pg_sleep(0.05), pg_stat_clear_snapshot();
-	END LOOP;
-END $$`
+// awaitSynchronousStandby asks in a new session each time, since one sees the settings that it had when it asked.
+func (d *database) awaitSynchronousStandby(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, faultPatience)
+	defer cancel()
+	for {
+		err := d.exec(ctx, `DO $$ BEGIN
+			ASSERT EXISTS (SELECT FROM pg_stat_replication WHERE sync_state = 'sync' AND state = 'streaming');
+		END $$`)
+		if err == nil || !sleep(ctx, 200*time.Millisecond) {
+			return err
+		}
+	}
+}
 
 // failOver adds a synchronous standby, works with it for a spell, and then loses the primary for good.
 func (d *database) failOver(ctx context.Context, spell time.Duration) error {
@@ -104,9 +112,11 @@ func (d *database) failOver(ctx context.Context, spell time.Duration) error {
 	if err != nil {
 		return err
 	}
-	// The checkpointer is what makes commits wait, and one that has waited vouches for all before it.
-	err = d.exec(ctx, "ALTER SYSTEM SET synchronous_standby_names = 'standby'", reload, awaitSynchronousStandby,
-		"CHECKPOINT", "SELECT pg_logical_emit_message(true, 'chaos', 'synchronous from here')")
+	err = errors.Join(
+		d.exec(ctx, "ALTER SYSTEM SET synchronous_standby_names = 'standby'", reload),
+		d.awaitSynchronousStandby(ctx),
+		// The checkpointer is what makes commits wait, and one that has waited vouches for all before it.
+		d.exec(ctx, "CHECKPOINT", "SELECT pg_logical_emit_message(true, 'chaos', 'synchronous from here')"))
 	time.Sleep(spell)
 
 	old := d.primary
