@@ -10,12 +10,12 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"go.uber.org/zap"
 
 	"github.com/outbox-relay/outbox-relay/internal/console/access"
 	"github.com/outbox-relay/outbox-relay/internal/ops"
+	"github.com/outbox-relay/outbox-relay/internal/store"
 )
 
 // Config describes a console. With only a database, it asks for no sign-in and serves only loopback.
@@ -67,12 +67,11 @@ func Listen(address string, config Config) (*Server, error) {
 
 // A pool of its own keeps a slow page from taking a connection that a booking needs.
 func newPool(databaseURL string) (*pgxpool.Pool, error) {
-	config, err := pgxpool.ParseConfig(databaseURL)
+	config, err := store.ParseURL(databaseURL, true) // so that it works through a transaction pooler too
 	if err != nil {
-		return nil, fmt.Errorf("read the database URL: %w", err)
+		return nil, err
 	}
 	config.MaxConns, config.MinConns, config.MinIdleConns, config.MaxConnIdleTime = 4, 0, 0, time.Minute
-	config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe // works through a transaction pooler
 	config.ConnConfig.RuntimeParams["application_name"] = "outbox-relay console"
 	pool, err := pgxpool.NewWithConfig(context.Background(), config)
 	if err != nil {
