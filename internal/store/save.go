@@ -137,14 +137,12 @@ func sqlState(err error) string {
 	return ""
 }
 
-var saveSQL = sqlFile("save")
-
 func (r *Reservations) save(changes []*Change, mode writeBackMode) error {
 	var saved []int64
 	clock := Clock{asked: time.Now()}
 	err := r.store.transact(context.Background(), func(b *pgx.Batch) {
-		args := slices.Concat([]any{r.provider, r.store.options.Replica, string(mode)}, stateColumns(changes), childColumns(changes))
-		b.Queue(saveSQL, args...).QueryRow(func(row pgx.Row) error { return row.Scan(&saved, &clock.database, nil) })
+		sql, args := r.statementFor(changes, mode)
+		b.Queue(sql, args...).QueryRow(func(row pgx.Row) error { return row.Scan(&saved, &clock.database, nil) })
 		if mode == writeBackNow {
 			r.writeBack.queue(b)
 		}

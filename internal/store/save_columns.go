@@ -1,6 +1,43 @@
 package store
 
-import "time"
+import (
+	"slices"
+	"time"
+
+	"github.com/outbox-relay/outbox-relay/internal/rules"
+)
+
+var (
+	saveSQL  = sqlFile("save")
+	claimSQL = sqlFile("claim")
+)
+
+func (r *Reservations) statementFor(changes []*Change, mode writeBackMode) (sql string, args []any) {
+	if slices.ContainsFunc(changes, (*Change).isMoreThanAClaim) {
+		return saveSQL, slices.Concat([]any{r.provider, r.store.options.Replica, string(mode)}, stateColumns(changes), childColumns(changes))
+	}
+	return claimSQL, []any{
+		columnOf(changes, func(c *Change) int64 { return c.Row.ID }),
+		columnOf(changes, func(c *Change) int64 { return c.Row.token }),
+		columnOf(changes, func(c *Change) int64 { return c.token }),
+		columnOf(changes, func(c *Change) string { return string(c.Record.Claim.Op) }),
+		columnOf(changes, func(c *Change) time.Time { return c.Record.Claim.At }),
+		columnOf(changes, func(c *Change) time.Time { return c.Record.Claim.Deadline }),
+		columnOf(changes, func(c *Change) int64 { return int64(c.Record.Claim.Fingerprint) }),
+		columnOf(changes, func(c *Change) int { return c.Record.Attempts }),
+		columnOf(changes, func(c *Change) time.Time { return c.Record.LastAttemptAt }),
+		columnOf(changes, func(c *Change) time.Time { return c.QuietAt }),
+		columnOf(changes, func(c *Change) string { return c.facts }),
+	}
+}
+
+// isMoreThanAClaim reports whether claim.sql would leave any of the change out.
+func (c *Change) isMoreThanAClaim() bool {
+	is, claimed := &c.Record, c.Row.Record
+	claimed.Claim, claimed.Attempts, claimed.LastAttemptAt, claimed.Facts = is.Claim, is.Attempts, is.LastAttemptAt, is.Facts
+	return is.Claim.Op == "" || *is != claimed || c.Next != rules.Next{Op: is.Claim.Op, At: is.Claim.At} ||
+		c.NewJob || len(c.Events) > 0 || len(c.Consumed) > 0
+}
 
 // stateColumns are the parameters of the relation `change` in save.sql, in order.
 func stateColumns(changes []*Change) []any {
