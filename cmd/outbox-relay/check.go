@@ -7,15 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/alecthomas/kong"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/outbox-relay/outbox-relay/provider"
 	"github.com/outbox-relay/outbox-relay/provider/httpapi"
@@ -92,9 +87,8 @@ func (c *checkCmd) showRequests(out io.Writer, route relay.Route) error {
 
 // contractWarnings names the lost answers that only a person can settle.
 func contractWarnings(name string, contract provider.Contract) []string {
-	const lagIfUnknown = time.Minute
 	repeats := contract.Mode != provider.ModeNone
-	switch lag := cmp.Or(contract.MaxLag, lagIfUnknown); {
+	switch lag := contract.Lag(); {
 	case repeats && contract.Window <= contract.CreateTimeout+lag:
 		return []string{fmt.Sprintf("%s: idempotency.window is within create.timeout plus max_lag (%s), so no create can be repeated in doubt", name, contract.CreateTimeout+lag)}
 	case contract.Mode != provider.ModeReplay && contract.LookupTimeout == 0:
@@ -118,23 +112,4 @@ func routesNamed(routes []relay.Route, name string) ([]relay.Route, error) {
 		return routes[i : i+1], nil
 	}
 	return nil, fmt.Errorf("the configuration has no provider %q: it has %s", name, strings.Join(names, ", "))
-}
-
-// samplePayload is JSON from the command line or, after an @, from a file.
-type samplePayload string
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (p *samplePayload) UnmarshalText(text []byte) (err error) {
-	if path, isFile := strings.CutPrefix(string(text), "@"); isFile {
-		if text, err = os.ReadFile(path); err != nil {
-			return err
-		}
-	}
-	var payload json.RawMessage
-	text, _, err = transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), text)
-	if err := cmp.Or(err, json.Unmarshal(text, &payload)); err != nil {
-		return fmt.Errorf(`expected JSON such as '{"room": "12"}', or @FILE: %w`, err)
-	}
-	*p = samplePayload(payload)
-	return nil
 }

@@ -18,7 +18,7 @@ type commands struct {
 	Init    initCmd    `cmd:"" group:"Set up" help:"Write a commented relay.yaml to start from."`
 	Check   checkCmd   `cmd:"" group:"Set up" help:"Validate relay.yaml against the database, and show the requests that it makes."`
 	Probe   probeCmd   `cmd:"" group:"Set up" help:"Test a sandbox against the contract that relay.yaml claims."`
-	Migrate migrateCmd `cmd:"" group:"Set up" help:"Install or upgrade the schema, and register the providers."`
+	Migrate migrateCmd `cmd:"" group:"Set up" help:"Install the schema, and register the providers."`
 
 	Run     runCmd     `cmd:"" group:"Run" help:"Work reservations, and serve the console."`
 	Recover recoverCmd `cmd:"" group:"Run" help:"After a restore, put every open reservation in doubt."`

@@ -95,10 +95,3 @@ func printOverview(overview ops.Overview, concerns []string) error {
 	}
 	return table.Flush()
 }
-
-func quantity(n int64, estimated bool) string {
-	if estimated {
-		return "~" + humanize.Comma(n)
-	}
-	return humanize.Comma(n)
-}

@@ -29,7 +29,7 @@ var functions = template.FuncMap{
 	"json":           indented,
 	"join":           strings.Join,
 	"statuses":       rules.Statuses,
-	"verdicts":       ops.Verdicts,
+	"verdicts":       rules.Verdicts,
 	"cancellable":    ops.Action{}.Fits,
 	"wording":        wordingOf,
 	"eventTitle":     eventTitle,

@@ -101,14 +101,9 @@ func (s *Service) applyChunk(ctx context.Context, action Action, chunk []Target,
 	return nil
 }
 
-// Verdicts lists every verdict.
-func Verdicts() []rules.Verdict {
-	return []rules.Verdict{rules.VerdictConfirmed, rules.VerdictAbsent, rules.VerdictResend, rules.VerdictResume}
-}
-
 func (a Action) checkVerdict() error {
-	if a.Verdict == "" || slices.Contains(Verdicts(), a.Verdict) {
+	if a.Verdict == "" || slices.Contains(rules.Verdicts(), a.Verdict) {
 		return nil
 	}
-	return &Refusal{ErrInvalid, fmt.Sprintf("unknown verdict %q", a.Verdict), fmt.Sprintf("Use one of %v.", Verdicts())}
+	return &Refusal{ErrInvalid, fmt.Sprintf("unknown verdict %q", a.Verdict), fmt.Sprintf("Use one of %v.", rules.Verdicts())}
 }

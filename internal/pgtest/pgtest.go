@@ -1,5 +1,5 @@
 // Package pgtest gives each test a database of its own on a real Postgres server: the one in
-// $TEST_DATABASE_URL, else a container where Docker answers, else a private one.
+// $TEST_DATABASE_URL, else a container where Docker answers and $POSTGRES_BIN is unset, else a private one.
 package pgtest
 
 import (

@@ -96,3 +96,8 @@ const (
 	VerdictResend    Verdict = "resend"    // it never existed; book it
 	VerdictResume    Verdict = "resume"    // asserts nothing; go on under the usual rules
 )
+
+// Verdicts lists every verdict.
+func Verdicts() []Verdict {
+	return []Verdict{VerdictConfirmed, VerdictAbsent, VerdictResend, VerdictResume}
+}

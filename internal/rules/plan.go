@@ -102,7 +102,7 @@ func (s *step) mayRepeatCreate(at time.Time) bool {
 
 // insideWindow reports whether a create claimed at a time must land while the provider knows its key.
 func (s *step) insideWindow(at time.Time) bool {
-	landsBy := at.Add(s.policy.CreateTimeout + s.policy.lag())
+	landsBy := at.Add(s.policy.CreateTimeout + s.policy.Lag())
 	return landsBy.Before(s.Facts.FirstSentAt.Add(s.policy.Window))
 }
 

@@ -115,16 +115,6 @@ type Policy struct {
 	CancelOnDeadline       bool
 }
 
-// assumedLag stands in for an unknown MaxLag in everything but a proof of absence.
-const assumedLag = time.Minute
-
-func (p *Policy) lag() time.Duration {
-	if p.MaxLag == 0 {
-		return assumedLag
-	}
-	return p.MaxLag
-}
-
 func (p *Policy) deduplicates() bool {
 	return p.Mode == ModeReplay || p.Mode == ModeReject
 }
@@ -138,7 +128,7 @@ func (p *Policy) QuietAt(r *Record) time.Time {
 	if until.IsZero() {
 		return until
 	}
-	return until.Add(p.lag())
+	return until.Add(p.Lag())
 }
 
 // Backoff returns the wait after a number of failures: doubling up to RetryMax, of which jitter,

@@ -1,6 +1,9 @@
 package rules
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // Status is what is known about a reservation.
 type Status string
@@ -113,3 +116,6 @@ func (c Contract) Timeout(op Operation) time.Duration {
 	}
 	return 0
 }
+
+// Lag returns MaxLag, or the minute that stands in for an unknown one in everything but a proof of absence.
+func (c Contract) Lag() time.Duration { return cmp.Or(c.MaxLag, time.Minute) }

@@ -137,7 +137,7 @@ func (b builder) operation(op provider.Operation, config *Operation, timeout *ti
 		return nil
 	}
 	at := setting{string(op)}
-	if *timeout = cmp.Or(time.Duration(config.Timeout), DefaultTimeout); *timeout > time.Hour {
+	if *timeout = cmp.Or(time.Duration(config.Timeout), defaultTimeout); *timeout > time.Hour {
 		return at.at("timeout").errorf("must be at most 1h")
 	}
 	own, err := b.exchange(at, op, config.Exchange, false)

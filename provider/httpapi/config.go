@@ -3,8 +3,6 @@
 package httpapi
 
 import (
-	"fmt"
-	"strings"
 	"time"
 
 	"github.com/outbox-relay/outbox-relay/provider"
@@ -12,9 +10,9 @@ import (
 
 // Defaults for a Config's zero values.
 const (
-	DefaultConnectTimeout = 5 * time.Second
-	DefaultTimeout        = 30 * time.Second
-	DefaultKeyHeader      = "Idempotency-Key"
+	defaultConnectTimeout = 5 * time.Second
+	defaultTimeout        = 30 * time.Second
+	defaultKeyHeader      = "Idempotency-Key"
 )
 
 // Config describes an HTTP API.
@@ -163,30 +161,4 @@ type Rule struct {
 	Ref Text `yaml:"ref"`
 	// An expression for a few words to keep, such as the cause of a refusal.
 	Reason Text `yaml:"reason"`
-}
-
-// SettingError says which setting is wrong.
-type SettingError struct {
-	// Path leads to the setting by field names and list positions.
-	Path []string
-	Err  error
-}
-
-func (e *SettingError) Error() string { return strings.Join(e.Path, ".") + ": " + e.Err.Error() }
-func (e *SettingError) Unwrap() error { return e.Err }
-
-// setting is the path to a setting.
-type setting []string
-
-func (s setting) at(names ...string) setting { return append(s[:len(s):len(s)], names...) }
-
-func (s setting) errorf(format string, args ...any) error {
-	return &SettingError{Path: s, Err: fmt.Errorf(format, args...)}
-}
-
-func (s setting) wrap(err error) error {
-	if err == nil {
-		return nil
-	}
-	return &SettingError{Path: s, Err: err}
 }

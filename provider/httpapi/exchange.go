@@ -165,7 +165,7 @@ func (b builder) addHeaders(at setting, to map[string]field, headers map[string]
 
 // placeKey puts the idempotency key in its header, unless the request has placed it.
 func (b builder) placeKey(at setting, op provider.Operation, x *exchange, headers map[string]field) error {
-	name, key := http.CanonicalHeaderKey(cmp.Or(b.keys.Header, DefaultKeyHeader)), expr.IdempotencyKey
+	name, key := http.CanonicalHeaderKey(cmp.Or(b.keys.Header, defaultKeyHeader)), expr.IdempotencyKey
 	if op == provider.Cancel {
 		key = expr.CancelKey
 	}

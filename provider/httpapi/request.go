@@ -3,6 +3,7 @@ package httpapi
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -48,9 +49,7 @@ func (c *call) build(x *exchange) (err error) {
 		}
 	}
 	c.header = make(http.Header, len(x.fixed)+len(x.headers)+1)
-	for name, values := range x.fixed {
-		c.header[name] = values
-	}
+	maps.Copy(c.header, x.fixed)
 	for _, header := range x.headers {
 		if err := header.set(c.header, &c.scope); err != nil {
 			return err

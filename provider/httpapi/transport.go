@@ -26,7 +26,7 @@ const (
 )
 
 func (b builder) newTransport() error {
-	timeout := cmp.Or(time.Duration(b.config.ConnectTimeout), DefaultConnectTimeout)
+	timeout := cmp.Or(time.Duration(b.config.ConnectTimeout), defaultConnectTimeout)
 	dialer := &net.Dialer{Timeout: timeout}
 	b.transport = &http.Transport{
 		Proxy: http.ProxyFromEnvironment,

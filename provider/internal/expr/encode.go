@@ -18,8 +18,8 @@ import (
 // Value is what an expression gives. Nil means that there is none.
 type Value = ref.Val
 
-// IsNull reports whether there is no value, or it is null.
-func IsNull(value Value) bool { return value == nil || value.Type() == types.NullType }
+// isNull reports whether there is no value, or it is null.
+func isNull(value Value) bool { return value == nil || value.Type() == types.NullType }
 
 // String returns a string, number, boolean or time as text.
 func String(value Value) (string, error) {
@@ -40,7 +40,7 @@ func String(value Value) (string, error) {
 	case types.Bytes:
 		return "", errors.New("bytes are not text: wrap them in hex() or base64.encode()")
 	}
-	if IsNull(value) {
+	if isNull(value) {
 		return "", errors.New("the value is missing or null")
 	}
 	return "", fmt.Errorf("a %s cannot be written as text", value.Type().TypeName())
@@ -72,7 +72,7 @@ func AppendJSON(out []byte, value Value) (_ []byte, err error) {
 	case traits.Mapper:
 		return appendMap(out, v)
 	}
-	if IsNull(value) {
+	if isNull(value) {
 		return append(out, "null"...), nil
 	}
 	text, err := String(value)

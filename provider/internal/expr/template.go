@@ -105,7 +105,7 @@ func (e *Expr) fill(scope *Scope) (Value, error) {
 		return types.String(scope.Mask), nil
 	}
 	// A filter with an empty id tends to match every booking, or none.
-	if e.Uses&Result != 0 && value != nil && (IsNull(value) || value.Equal(types.String("")) == types.True) {
+	if e.Uses&Result != 0 && value != nil && (isNull(value) || value.Equal(types.String("")) == types.True) {
 		return nil, e.failed(errors.New("the provider's answers left it empty"))
 	}
 	return value, nil
