@@ -422,6 +422,8 @@ CREATE TABLE outbox.state (
     closed              boolean NOT NULL DEFAULT false,
     blocked             boolean NOT NULL,          -- waits for its turn in the line
     cancel_requested    boolean NOT NULL DEFAULT false,
+    -- It was open when commits were lost, or the write-back of such a one enqueued it, perhaps for the second time.
+    restored            boolean NOT NULL DEFAULT (current_setting('outbox.restored', true) = 'true' IS TRUE),
     provider            text COLLATE "C" NOT NULL,
     status              text NOT NULL DEFAULT 'PENDING',
     line                text COLLATE "C",          -- the ordering key, while it is PENDING or UNKNOWN
@@ -432,7 +434,7 @@ CREATE TABLE outbox.state (
     reason              text,
     review_reason       text,
     write_back_error    text,
-    result              jsonb,
+    result              text,                      -- JSON as the answer gave it, so that a repeat is no change
     facts               jsonb                      -- private to the rules
 ) PARTITION BY LIST (closed);
 
@@ -507,7 +509,7 @@ CREATE UNLOGGED TABLE outbox.rate_limit (
 );
 
 CREATE VIEW outbox.reservations AS
-SELECT r.provider, r.key, r.subject, s.status, s.version, s.provider_ref, s.result, s.reason, s.review_reason,
+SELECT r.provider, r.key, r.subject, s.status, s.version, s.provider_ref, s.result::jsonb, s.reason, s.review_reason,
        r.idempotency_key, s.attempts, r.created_at, s.last_attempt_at, s.next_attempt_at, s.quiet_at, s.settled_at,
        CASE WHEN s.blocked THEN (
            SELECT head.key
@@ -931,7 +933,7 @@ END $$;
 
 CREATE VIEW outbox.queue AS
 SELECT p.name AS provider, (prefix || p.name) COLLATE "default" AS name
-FROM outbox.provider p, unnest('{first_,followup_,lookups_,cancels_,requests_}'::text[]) prefix;
+FROM outbox.provider p, unnest('{first_,followup_,lookups_,cancels_,reviews_,requests_}'::text[]) prefix;
 
 CREATE VIEW outbox.providers AS
 SELECT p.name, p.paused, e.at AS changed_at, e.actor AS changed_by, e.note,

@@ -3,14 +3,15 @@ package relay
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"strings"
 	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/outbox-relay/outbox-relay/internal/gate"
 	"github.com/outbox-relay/outbox-relay/internal/rules"
 	"github.com/outbox-relay/outbox-relay/internal/store"
-	"github.com/outbox-relay/outbox-relay/provider"
 )
 
 // drive makes a reservation's calls while they are due, and leaves a new job for any wait.
@@ -37,11 +38,6 @@ func (r *route) drive(job, alive context.Context, id, jobID int64) error {
 // step makes the next call, unless it turns out that it cannot or must not be made.
 func (r *route) step(job, alive context.Context, d *draft) error {
 	op := d.next.Op
-	call, err := r.provider.Prepare(op, d.reservation())
-	if err != nil {
-		d.apply(rules.Unbuildable{Op: op, Cause: storable(err.Error())})
-		return nil
-	}
 	// The wait at the gate can be long, and what is known must not wait with it.
 	if d.hasNews() {
 		if err := d.save(alive, false); err != nil {
@@ -49,7 +45,10 @@ func (r *route) step(job, alive context.Context, d *draft) error {
 		}
 	}
 
-	answer, took, err := r.claimAndSend(job, alive, d, call)
+	answer, took, err := r.claimAndSend(job, alive, d)
+	if errors.Is(err, gate.ErrTurnedAway) {
+		return r.passOn(job, alive, d)
+	}
 	if err != nil || d.record.Claim.Op == "" {
 		return err
 	}
@@ -67,16 +66,45 @@ func (r *route) step(job, alive context.Context, d *draft) error {
 	return err
 }
 
-// claimAndSend leaves the draft without a claim if the rules no longer want the call.
-func (r *route) claimAndSend(job, alive context.Context, d *draft, call provider.Call) (_ rules.Answer, took time.Duration, _ error) {
+// passOn leaves a reservation to a replica whose calls work. This worker then stays busy for a
+// while, so that River fetches here only about as many jobs as the probes need.
+func (r *route) passOn(job, alive context.Context, d *draft) error {
+	if err := d.save(alive, true); err != nil {
+		return err
+	}
+	r.waker.stir()
+	for until := time.Now().Add(rand.N(time.Minute)); time.Now().Before(until) && r.gate.Probing(d.next.Op); {
+		if !sleep(job, 250*time.Millisecond) {
+			break
+		}
+	}
+	return nil
+}
+
+// claimAndSend leaves the draft without a claim if the call cannot be built or is no longer wanted.
+func (r *route) claimAndSend(job, alive context.Context, d *draft) (_ rules.Answer, took time.Duration, _ error) {
 	op := d.next.Op
-	pass, err := r.gate.Enter(job, op, d.record.Attempts == 0)
+	pass, err := r.gate.Enter(job, op, d.record.Attempts == 0 || d.record.Review != "")
 	if err != nil {
 		return rules.Answer{}, 0, err
 	}
 	var answer rules.Answer
-	defer func() { r.gate.Leave(pass, answer.Outcome) }()
+	defer func() {
+		if op == rules.Lookup && answer.HTTPStatus/100 == 2 { // it may prove nothing, but it worked
+			r.gate.Leave(pass, rules.OutcomeInProgress)
+		} else {
+			r.gate.Leave(pass, answer.Outcome)
+		}
+	}()
 
+	if err := r.persist(alive, func() error { return r.reservations.LoadPayload(alive, d.row) }); err != nil {
+		return answer, 0, err
+	}
+	call, err := r.provider.Prepare(op, d.reservation())
+	if err != nil {
+		d.apply(rules.Unbuildable{Op: op, Cause: storable(err.Error())})
+		return answer, 0, nil
+	}
 	d.apply(rules.Ready{Op: op, Fingerprint: call.Fingerprint})
 	if d.record.Claim.Op == "" {
 		return answer, 0, nil

@@ -66,6 +66,9 @@ func (r *Relay) beat(ctx context.Context) (store.Pulse, error) {
 		if slices.Contains(pulse.Owed, name) {
 			route.reservations.NoteOwed()
 		}
+		if slices.Contains(pulse.Reachable, name) {
+			route.gate.TurnAway()
+		}
 		if isOpen := slices.Contains(open, name); isOpen != route.breakerWasOpen {
 			route.breakerWasOpen = isOpen
 			route.log.Warn("the circuit breaker changed", zap.Bool("open", isOpen))

@@ -42,7 +42,7 @@ func (r *Relay) workersByQueue() map[string]int {
 	workers := map[string]int{}
 	for name, route := range r.routes {
 		// While some workers call, as many wait for the database.
-		for _, kind := range []string{"first_", "followup_", "lookups_", "cancels_"} {
+		for _, kind := range []string{"first_", "followup_", "lookups_", "cancels_", "reviews_"} {
 			workers[kind+name] = 2 * route.concurrency
 		}
 		workers["requests_"+name] = 1000
@@ -103,7 +103,7 @@ func (r *Relay) work(jobID int64, args jobArgs, do func(*route) error) error {
 	}
 }
 
-// growStack has a job's stack grown once, while it is short. Doubling it at depth took a twentieth of the CPU.
+// growStack has a job's stack grown once, while it is short. Doubling it at depth costs far more.
 //
 //go:noinline
 func growStack(i int) byte {

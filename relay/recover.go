@@ -9,8 +9,9 @@ import (
 )
 
 // Recover is for after the database lost commits, in a restore or an asynchronous failover. It puts
-// every open reservation in doubt and forbids its create, since it may have been booked since. Run
-// it before any replica starts. It returns how many it visited, and is safe to repeat.
+// every open reservation in doubt and forbids its create, since it may have been booked since. What
+// their write-backs go on to enqueue starts in doubt too. Run it before any replica starts. It
+// returns how many it visited, and is safe to repeat.
 func (r *Relay) Recover(ctx context.Context) (visited int, err error) {
 	if live, err := r.store.LiveReplicas(ctx); err != nil {
 		return 0, err
@@ -18,14 +19,16 @@ func (r *Relay) Recover(ctx context.Context) (visited int, err error) {
 		return 0, fmt.Errorf("%d replicas are running: stop them, wait %s, and run this again", live, store.DeadAfter)
 	}
 	for after := int64(0); ; {
-		page, err := r.store.Unsettled(ctx, after)
+		page, err := r.store.MarkRestored(ctx, after)
 		if err != nil {
 			return visited, err
 		}
 		err = r.each(page, func(route *route, id int64) error {
 			return route.edit(ctx, id, 0, func(d *draft) error {
 				// Anything applied before this could end a reservation that has been booked since.
-				d.apply(rules.Restored{})
+				if !d.hasNews() { // else edit has just applied it
+					d.apply(rules.Restored{})
+				}
 				return d.finish(ctx, false)
 			})
 		})

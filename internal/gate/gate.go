@@ -12,8 +12,12 @@ import (
 	"github.com/outbox-relay/outbox-relay/internal/rules"
 )
 
-// ErrClosed means that the replica is stopping.
-var ErrClosed = errors.New("the relay is stopping")
+var (
+	// ErrClosed means that the replica is stopping.
+	ErrClosed = errors.New("the relay is stopping")
+	// ErrTurnedAway means that another replica should make the call.
+	ErrTurnedAway = errors.New("this replica's calls fail")
+)
 
 // Gate admits calls. Those that follow up on a reservation go before first calls, whose keys cannot expire.
 type Gate struct {
@@ -25,7 +29,7 @@ type Gate struct {
 	closed   chan struct{}
 	demand   chan struct{} // tells Pace that a token is wanted
 	admitted uint64        // numbers the calls in the order they started
-	lines    [4]line       // in order of priority
+	lines    [5]line       // in order of priority
 	breakers map[rules.Operation]*breaker
 }
 
@@ -35,11 +39,16 @@ type line struct {
 	breaker *breaker
 }
 
+func (l *line) pop() chan uint64 {
+	return l.waiting.Remove(l.waiting.Front()).(chan uint64)
+}
+
 const (
 	cancels = iota
 	lookups
 	repeats
 	firstCalls
+	reviewLookups // these go on without end, and would else take a rate limit's every call
 )
 
 // New returns a gate that admits some calls at once, and only probes after some failures in a row.
@@ -52,6 +61,7 @@ func New(concurrency, failures int, metered bool) *Gate {
 	}
 	g.lines[cancels].breaker, g.lines[lookups].breaker = g.breakers[rules.Cancel], g.breakers[rules.Lookup]
 	g.lines[repeats].breaker, g.lines[firstCalls].breaker = g.breakers[rules.Create], g.breakers[rules.Create]
+	g.lines[reviewLookups].breaker = g.breakers[rules.Lookup]
 	return g
 }
 
@@ -61,15 +71,17 @@ type Pass struct {
 	number uint64
 }
 
-// Enter waits until a call may be made. First says that it is the reservation's first.
-func (g *Gate) Enter(ctx context.Context, op rules.Operation, first bool) (Pass, error) {
+// Enter waits until a call may be made. CanWait marks a first create, or a lookup for a reservation in review.
+func (g *Gate) Enter(ctx context.Context, op rules.Operation, canWait bool) (Pass, error) {
 	l := &g.lines[repeats]
 	switch {
 	case op == rules.Cancel:
 		l = &g.lines[cancels]
+	case op == rules.Lookup && canWait:
+		l = &g.lines[reviewLookups]
 	case op == rules.Lookup:
 		l = &g.lines[lookups]
-	case first:
+	case canWait:
 		l = &g.lines[firstCalls]
 	}
 
@@ -81,7 +93,10 @@ func (g *Gate) Enter(ctx context.Context, op rules.Operation, first bool) (Pass,
 
 	var err error
 	select {
-	case number := <-turn:
+	case number, admitted := <-turn:
+		if !admitted {
+			return Pass{}, ErrTurnedAway
+		}
 		return Pass{l, number}, nil
 	case <-ctx.Done():
 		err = context.Cause(ctx)
@@ -103,8 +118,9 @@ func (g *Gate) Leave(pass Pass, outcome rules.Outcome) {
 	defer g.mu.Unlock()
 	g.free++
 	switch b := pass.line.breaker; outcome {
-	case "": // Reservations that ended while they waited must not use up the probes.
+	case "": // Reservations that ended while they waited must not use up the probes or the rate limit.
 		b.mayProbe = b.mayProbe || b.open && pass.number == b.lastProbe
+		g.tokens = 1
 	case rules.OutcomeUnknown, rules.OutcomeNotSent, rules.OutcomeNotProcessed:
 		if b.failed(pass.number) {
 			g.scheduleProbe(b)
@@ -113,6 +129,7 @@ func (g *Gate) Leave(pass Pass, outcome rules.Outcome) {
 		b.succeeded(pass.number)
 	}
 	g.admit()
+	g.tokens = 0
 }
 
 // admit lets through as many as may go.
@@ -134,9 +151,7 @@ func (g *Gate) admit() {
 			b.mayProbe, b.lastProbe, b.probedRepeat = false, g.admitted, l == &g.lines[repeats]
 			g.scheduleProbe(b)
 		}
-		if turn, ok := l.waiting.Remove(l.waiting.Front()).(chan uint64); ok {
-			turn <- g.admitted
-		}
+		l.pop() <- g.admitted
 	}
 }
 
@@ -171,6 +186,17 @@ func (g *Gate) scheduleProbe(b *breaker) {
 	})
 }
 
+// TurnAway sends off those who wait for a breaker.
+func (g *Gate) TurnAway() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for i := range g.lines {
+		for l := &g.lines[i]; l.breaker.open && l.waiting.Len() > 0; {
+			close(l.pop())
+		}
+	}
+}
+
 // SetPaused stops or resumes all calls.
 func (g *Gate) SetPaused(paused bool) {
 	g.mu.Lock()
@@ -191,11 +217,11 @@ func (g *Gate) BreakerOpen() bool {
 	return false
 }
 
-// Probing reports whether only probes are let through for one operation.
+// Probing reports whether only probes are let through for one operation. A closed gate lets none through.
 func (g *Gate) Probing(op rules.Operation) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.breakers[op].open
+	return g.breakers[op].open && g.free >= 0
 }
 
 // Close turns away all who wait, now and later.

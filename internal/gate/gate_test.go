@@ -15,8 +15,8 @@ import (
 
 // kind is what a worker waits to do.
 type kind struct {
-	op    rules.Operation
-	first bool
+	op      rules.Operation
+	canWait bool
 }
 
 var (
@@ -24,7 +24,8 @@ var (
 	repeat    = kind{op: rules.Create}
 	lookup    = kind{op: rules.Lookup}
 	cancel    = kind{op: rules.Cancel}
-	kinds     = []kind{firstCall, repeat, lookup, cancel}
+	inReview  = kind{rules.Lookup, true}
+	kinds     = []kind{inReview, firstCall, repeat, lookup, cancel}
 )
 
 // worker is one call of Enter. Its fields are settled after synctest.Wait.
@@ -40,7 +41,7 @@ func arrive(t *testing.T, g *Gate, k kind) *worker {
 	ctx, giveUp := context.WithCancelCause(t.Context())
 	w := &worker{kind: k, giveUp: giveUp}
 	go func() {
-		w.pass, w.err = g.Enter(ctx, k.op, k.first)
+		w.pass, w.err = g.Enter(ctx, k.op, k.canWait)
 		w.admitted.Store(w.err == nil)
 	}()
 	synctest.Wait()

@@ -128,14 +128,14 @@ func TestNoScheduleExceedsTheConcurrencyLosesAPassOrStrandsAWorker(t *testing.T)
 			var inFlight atomic.Int32
 			var workers sync.WaitGroup
 			for range 60 {
-				k, outcome, took, patience := kinds[random.IntN(4)], outcomes[random.IntN(4)], moment(5), moment(10)
+				k, outcome, took, patience := kinds[random.IntN(len(kinds))], outcomes[random.IntN(4)], moment(5), moment(10)
 				if random.IntN(2) == 0 {
 					patience = time.Hour
 				}
 				workers.Go(func() {
 					ctx, stop := context.WithTimeout(t.Context(), patience)
 					defer stop()
-					p, err := g.Enter(ctx, k.op, k.first)
+					p, err := g.Enter(ctx, k.op, k.canWait)
 					if err != nil {
 						assert.Less(t, patience, time.Hour, "seed %d: a worker was stranded", seed)
 						return

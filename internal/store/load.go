@@ -29,6 +29,21 @@ func (r *Reservations) Load(id, jobID int64) (*Row, error) {
 	return l.row, l.err
 }
 
+// LoadPayload reads a payload that Load left out, which spares memory for those that only wait.
+func (r *Reservations) LoadPayload(ctx context.Context, row *Row) error {
+	if row.Payload != nil {
+		return nil
+	}
+	err := r.store.transact(ctx, func(b *pgx.Batch) {
+		b.Queue("SELECT payload FROM outbox.reservation WHERE id = $1", row.ID).
+			QueryRow(func(found pgx.Row) error { return found.Scan((*[]byte)(&row.Payload)) })
+	})
+	if err != nil {
+		return fmt.Errorf("load a payload: %w", err)
+	}
+	return nil
+}
+
 var loadSQL = sqlFile("load")
 
 func (r *Reservations) flushLoads(loads []*load) {
@@ -68,7 +83,7 @@ func scanRows(rows pgx.Rows, loads []*load) error {
 		at(&record.Deadline), &record.OpenSince, &record.Blocked,
 		(*string)(&record.Claim.Op), at(&record.Claim.At), at(&record.Claim.Deadline), &fingerprint,
 		&record.Attempts, at(&record.LastAttemptAt), at(&record.SentUntil), (*string)(&record.LastLookup),
-		&record.CancelRequested, at(&record.SettledAt), &facts, &jobState, &requests,
+		&record.CancelRequested, &row.Restored, at(&record.SettledAt), &facts, &jobState, &requests,
 	}, func() error {
 		loaded := row
 		loaded.Record.Claim.Fingerprint = uint64(fingerprint)

@@ -23,6 +23,7 @@ type Pulse struct {
 	At          time.Time // by the database's clock
 	Paused      []string  // providers
 	Owed        []string  // providers with a write-back that is due
+	Reachable   []string  // providers whose breaker is open here, and closed on another replica
 	SomeoneDied bool
 }
 
@@ -37,7 +38,7 @@ func (s *Store) Beat(ctx context.Context, p Presence) (Pulse, error) {
 	// Planned each time, since a plan made for an empty table would scan a full one.
 	err := s.heartbeats.QueryRow(ctx, beatSQL, pgx.QueryExecModeCacheDescribe,
 		s.options.Replica, p.Version, p.Providers, p.OpenBreakers, DeadAfter,
-	).Scan(&pulse.At, &pulse.Paused, &pulse.Owed, &pulse.SomeoneDied)
+	).Scan(&pulse.At, &pulse.Paused, &pulse.Owed, &pulse.Reachable, &pulse.SomeoneDied)
 	if err != nil {
 		// The other connections are likely to be as broken, or to lead to a server that is no longer the primary.
 		s.heartbeats.Reset()

@@ -18,7 +18,9 @@ type Reservations struct {
 	loads batcher[*load]
 	// Claims must not wait for write-backs.
 	quietSaves, visibleSaves batcher[*Change]
-	promotions               batcher[*promotion]
+	// All that one transaction's write-back enqueues starts in doubt, or none of it does.
+	restoredSaves batcher[*Change]
+	promotions    batcher[*promotion]
 }
 
 // Reservations checks that the provider is registered and that its write-back can run.
@@ -39,6 +41,7 @@ func (s *Store) Reservations(ctx context.Context, provider string, spec WriteBac
 	r.loads.flush, r.promotions.flush = r.flushLoads, r.flushPromotions
 	r.quietSaves.flush = func(changes []*Change) { r.flushSaves(changes, writeBackUntouched) }
 	r.visibleSaves.flush = func(changes []*Change) { r.flushSaves(changes, writeBackNow) }
+	r.restoredSaves.flush = r.visibleSaves.flush
 	return r, nil
 }
 

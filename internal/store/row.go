@@ -15,12 +15,14 @@ type Row struct {
 	IdempotencyKey string
 	OrderingKey    string
 	Traceparent    string
-	Payload        json.RawMessage // read only for the reservation's own job
+	Payload        json.RawMessage // nil until LoadPayload, unless it is small and the job is the reservation's own
 	CreatedAt      time.Time
 
 	Record rules.Record
 	Next   rules.Next
 	JobID  int64
+	// Restored says that commits about it, or about the one whose write-back enqueued it, were lost.
+	Restored bool
 	// JobEnded is set if the reservation needs its job and that job is over.
 	JobEnded *rules.JobEnded
 	// Requests are the oldest that wait to be applied.

@@ -58,9 +58,11 @@ func (r *Reservations) Save(ctx context.Context, c *Change) error {
 		c.facts = string(facts)
 	}
 
-	lane := &r.quietSaves
-	if c.Record.Version != c.Row.Record.Version {
-		lane = &r.visibleSaves
+	lane := &r.visibleSaves
+	if c.Record.Version == c.Row.Record.Version {
+		lane = &r.quietSaves
+	} else if c.Row.Restored {
+		lane = &r.restoredSaves
 	}
 	lane.do(c, len(c.Record.Result))
 	if errors.Is(c.err, ErrConflict) && c.mayBeSaved {

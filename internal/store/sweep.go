@@ -31,11 +31,12 @@ func (s *Store) Sweep(ctx context.Context, after int64, providers []string, revi
 	return s.page(ctx, sweepSQL, after, pageSize, providers, reviewAfter)
 }
 
-var unsettledSQL = sqlFile("unsettled")
+var markRestoredSQL = sqlFile("mark_restored")
 
-// Unsettled returns the open reservations after an id. The first page also has the closed ones with a request.
-func (s *Store) Unsettled(ctx context.Context, after int64) (Page, error) {
-	return s.page(ctx, unsettledSQL, after, pageSize)
+// MarkRestored marks and returns the open reservations after an id. The first page also has the
+// closed ones with a request.
+func (s *Store) MarkRestored(ctx context.Context, after int64) (Page, error) {
+	return s.page(ctx, markRestoredSQL, after, pageSize)
 }
 
 func (s *Store) page(ctx context.Context, sql string, args ...any) (page Page, err error) {

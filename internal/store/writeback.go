@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"iter"
 	"slices"
 	"time"
 
@@ -30,6 +31,7 @@ type writeBack struct {
 var (
 	beginWriteBackSQL = sqlFile("write_back_begin")
 	oweSQL            = sqlFile("write_back_owe")
+	dueWriteBacksSQL  = sqlFile("write_back_due")
 	takeOwedSQL       = sqlFile("write_back_take")
 )
 
@@ -65,23 +67,32 @@ func (r *Reservations) Owed() <-chan struct{} { return r.owed }
 // failure with its reservation, and reports it.
 func (r *Reservations) RetryWriteBacks(ctx context.Context, report func(count int, cause error)) error {
 	for {
-		var ids []int64
+		var restored, others []int64
 		err := r.store.transact(ctx, func(b *pgx.Batch) {
-			b.Queue(`SELECT ARRAY(SELECT id FROM outbox.state_open WHERE provider = $1 AND write_back_at <= now()
-			                      ORDER BY write_back_at LIMIT $2)`, r.provider, retryBatch).
-				QueryRow(func(row pgx.Row) error { return row.Scan(&ids) })
+			b.Queue(dueWriteBacksSQL, r.provider, retryBatch).QueryRow(func(row pgx.Row) error { return row.Scan(&restored, &others) })
 		})
 		if err != nil {
 			return fmt.Errorf("find owed write-backs: %w", err)
 		}
-		if len(ids) == 0 {
-			return nil
-		}
 		// What is due but cannot be taken is in another replica's hands.
-		if tried, err := r.retry(ctx, ids, report); err != nil || tried == 0 {
+		if tried, err := r.retryEach(ctx, slices.Values([][]int64{restored, others}), report); err != nil || tried == 0 {
 			return err
 		}
 	}
+}
+
+func (r *Reservations) retryEach(ctx context.Context, batches iter.Seq[[]int64], report func(int, error)) (tried int, err error) {
+	for ids := range batches {
+		if len(ids) == 0 {
+			continue
+		}
+		count, err := r.retry(ctx, ids, report)
+		if err != nil {
+			return 0, err
+		}
+		tried += count
+	}
+	return tried, nil
 }
 
 // A failure costs far more than a success, since its statements must be prepared again. So a batch
@@ -103,15 +114,7 @@ func (r *Reservations) retry(ctx context.Context, ids []int64, report func(int, 
 	if len(ids) > 1 {
 		// If it fails with no rows too, no row is to blame.
 		if _, err := r.writeOwed(ctx, nil); err == nil {
-			tried = 0
-			for part := range slices.Chunk(ids, (len(ids)+retryParts-1)/retryParts) {
-				count, err := r.retry(ctx, part, report)
-				if err != nil {
-					return 0, err
-				}
-				tried += count
-			}
-			return tried, nil
+			return r.retryEach(ctx, slices.Chunk(ids, (len(ids)+retryParts-1)/retryParts), report)
 		}
 	}
 

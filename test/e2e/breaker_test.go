@@ -61,3 +61,20 @@ func TestABrokenOperationHoldsUpNoOther(t *testing.T) {
 		})
 	}
 }
+
+func TestAReplicaThatCannotReachTheProviderLeavesItsOrdersToOneThatCan(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	hotel := s.hotel("breaker: {failures: 1}", "concurrency: 50", "retry: {initial: 10ms}")
+	hotel.Settings.BaseURL = sim.New(t, sim.Config{Outage: true}).URL
+	sick := s.StartRelay()
+	hotel.Order("first")
+	s.Await("the breaker is open", func() bool { return sick.BreakerOpen("hotel") })
+	hotel.OrderMany("o", 100) // by probes alone, these would take over six minutes
+	s.AwaitSQL("SELECT count(*) > 90 FROM outbox.river_job WHERE state = 'running'")
+
+	hotel.Settings.BaseURL = ""
+	s.StartRelay()
+	s.AwaitSettled()
+	require.Equal(t, 101, hotel.Stats().Bookings)
+}

@@ -239,3 +239,32 @@ func TestACreateInDoubtIsNotRepeatedAsAnotherRequest(t *testing.T) {
 	require.NoError(t, hotel.Resolve("o-1", "resume", ""))
 	hotel.AwaitStatus("o-1", outbox.Confirmed)
 }
+
+func TestAPollThatFindsTheSameResultChangesNothing(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	hotel := s.AddProvider(sim.Config{Delay: time.Hour}, sim.Block{})
+	hotel.Entry = "base_url: " + hotel.URL + `
+idempotency: {mode: none}
+retry: {initial: 10ms, max: 10ms}
+create: {path: /reservations, query: {reference: "${key}"}, ref: body.id, rules: [{when: status == 202, then: in_progress}]}
+lookup: {path: "/reservations/${ref}", result: {state: body.state, id: body.id}, rules: [{when: status == 200, then: in_progress}]}`
+	hotel.Order("o-1", sim.Accepted)
+	s.StartRelay()
+	s.AwaitSQL("SELECT count(*) >= 4 FROM outbox.history WHERE operation = 'lookup' AND outcome = 'in_progress'")
+	require.Equal(t, 1, s.Count("SELECT count(*) FROM outbox.reservations WHERE result ->> 'state' = 'pending' AND version = 3"),
+		"enqueued, accepted, and the first result")
+}
+
+func TestAPayloadTooLargeToWaitInMemoryArrivesWhole(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	payload := `{"notes": "` + strings.Repeat("x", 500_000) + `"}`
+	hotel := s.provider(sim.Config{Hook: func(call sim.Request) sim.Fault {
+		assert.Len(t, call.Payload, len(payload))
+		return sim.NoFault
+	}}, sim.Block{})
+	hotel.Place(outbox.Request{Key: "o-1", Payload: payload})
+	s.StartRelay()
+	hotel.AwaitStatus("o-1", outbox.Confirmed)
+}

@@ -4,4 +4,7 @@ RETURNING now(),
           ARRAY(SELECT name FROM outbox.provider WHERE paused),
           ARRAY(SELECT name FROM unnest($3::text[]) name
                 WHERE (SELECT min(write_back_at) FROM outbox.state_open WHERE provider = name) <= now()),
+          ARRAY(SELECT name FROM unnest($4::text[]) name
+                WHERE EXISTS (SELECT FROM outbox.replica r WHERE r.id <> $1 AND r.seen_at > now() - $5::interval
+                                AND name = ANY (r.providers) AND name <> ALL (r.open_breakers))),
           EXISTS (SELECT FROM outbox.replica r WHERE r.id <> $1 AND r.seen_at <= now() - $5::interval)

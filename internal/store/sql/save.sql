@@ -16,7 +16,8 @@ WITH change AS (
 ), saved AS (
     UPDATE outbox.state s
     SET token = c.token, status = c.status, version = c.version, provider_ref = c.provider_ref,
-        result = c.result::jsonb, reason = c.reason, review_reason = c.review_reason, open_since = c.open_since,
+        result = CASE WHEN c.result::jsonb IS NOT NULL THEN c.result END, -- the view must be able to read it
+        reason = c.reason, review_reason = c.review_reason, open_since = c.open_since,
         claim = c.claim, claimed_at = c.claimed_at, claim_deadline = c.claim_deadline,
         claim_fingerprint = c.claim_fingerprint, attempts = coalesce(c.attempts, 0),
         last_attempt_at = c.last_attempt_at, sent_until = c.sent_until, quiet_at = c.quiet_at,
@@ -35,11 +36,12 @@ WITH change AS (
     WHERE s.id = ANY (ARRAY[c.id]) AND s.token = coalesce(c.old_token, 0)
       AND (c.claim IS NULL OR NOT EXISTS (SELECT FROM outbox.request q WHERE q.reservation_id = c.id OFFSET 0))
     RETURNING s.id, s.token, s.status, s.attempts, s.job_id, s.next_operation, s.next_attempt_at,
-              c.new_job, c.left_status, c.seconds
+              s.review_reason, s.restored, c.new_job, c.left_status, c.seconds
 ), job AS (
     INSERT INTO outbox.river_job (id, kind, queue, priority, args, tags, scheduled_at, state)
     SELECT s.job_id, 'reservation',
            CASE WHEN s.status = 'PENDING' AND s.attempts = 0 THEN 'first_'
+                WHEN s.review_reason IS NOT NULL THEN 'reviews_'
                 WHEN s.next_operation IN ('lookup', 'cancel') THEN s.next_operation || 's_' ELSE 'followup_' END || $1,
            r.priority, outbox.job_args(s.id, $1, r.key), ARRAY[r.key], s.next_attempt_at,
            outbox.job_state(s.next_attempt_at)
@@ -77,5 +79,6 @@ WITH change AS (
         total_seconds = t.total_seconds + excluded.total_seconds
 )
 SELECT array_agg(token), now(),
-       set_config('outbox.changes', coalesce(array_agg(id) FILTER (WHERE $3 = 'now'), '{}')::text, true) IS NULL
+       set_config('outbox.changes', coalesce(array_agg(id) FILTER (WHERE $3 = 'now'), '{}')::text, true) ||
+       set_config('outbox.restored', (bool_or(restored) IS TRUE)::text, true) IS NULL
 FROM saved

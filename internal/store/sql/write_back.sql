@@ -16,7 +16,8 @@
 
 {{define "returning"}}{{template "with" .}}, outbox_written AS ({{.SQL}}
 )
-SELECT set_config('outbox.unmatched', coalesce(array_agg(u.id), '{}')::text, true) IS NULL
+SELECT set_config('outbox.unmatched', coalesce(array_agg(u.id), '{}')::text, true) IS NULL,
+       (SELECT count(*) FROM outbox_written) -- a SELECT runs only as far as it is read
 FROM unnest(current_setting('outbox.unmatched')::bigint[]) u (id)
 WHERE (SELECT key FROM outbox.reservation r WHERE r.id = u.id) IN (SELECT key::text FROM outbox_written) IS NOT TRUE
 {{end}}

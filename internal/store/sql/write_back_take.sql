@@ -5,6 +5,8 @@ WITH taken AS (
         closed = s.settled_at IS NOT NULL AND s.review_reason IS NULL AND s.claim IS NULL
     WHERE s.id = ANY (ARRAY(SELECT id FROM outbox.state_open WHERE id = ANY ($1) AND coalesce(write_back_at <= now(), false)
                             FOR UPDATE SKIP LOCKED))
-    RETURNING s.id
+    RETURNING s.id, s.restored
 )
-SELECT count(*), set_config('outbox.changes', coalesce(array_agg(id), '{}')::text, true) IS NULL FROM taken
+SELECT count(*), set_config('outbox.changes', coalesce(array_agg(id), '{}')::text, true) ||
+                 set_config('outbox.restored', (bool_or(restored) IS TRUE)::text, true) IS NULL
+FROM taken

@@ -78,6 +78,8 @@ CREATE TABLE outbox.state (
     closed              boolean NOT NULL DEFAULT false,
     blocked             boolean NOT NULL,          -- waits for its turn in the line
     cancel_requested    boolean NOT NULL DEFAULT false,
+    -- It was open when commits were lost, or the write-back of such a one enqueued it, perhaps for the second time.
+    restored            boolean NOT NULL DEFAULT (current_setting('outbox.restored', true) = 'true' IS TRUE),
     provider            text COLLATE "C" NOT NULL,
     status              text NOT NULL DEFAULT 'PENDING',
     line                text COLLATE "C",          -- the ordering key, while it is PENDING or UNKNOWN
@@ -88,7 +90,7 @@ CREATE TABLE outbox.state (
     reason              text,
     review_reason       text,
     write_back_error    text,
-    result              jsonb,
+    result              text,                      -- JSON as the answer gave it, so that a repeat is no change
     facts               jsonb                      -- private to the rules
 ) PARTITION BY LIST (closed);
 

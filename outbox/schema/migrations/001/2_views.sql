@@ -1,5 +1,5 @@
 CREATE VIEW outbox.reservations AS
-SELECT r.provider, r.key, r.subject, s.status, s.version, s.provider_ref, s.result, s.reason, s.review_reason,
+SELECT r.provider, r.key, r.subject, s.status, s.version, s.provider_ref, s.result::jsonb, s.reason, s.review_reason,
        r.idempotency_key, s.attempts, r.created_at, s.last_attempt_at, s.next_attempt_at, s.quiet_at, s.settled_at,
        CASE WHEN s.blocked THEN (
            SELECT head.key

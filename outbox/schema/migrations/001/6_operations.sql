@@ -1,6 +1,6 @@
 CREATE VIEW outbox.queue AS
 SELECT p.name AS provider, (prefix || p.name) COLLATE "default" AS name
-FROM outbox.provider p, unnest('{first_,followup_,lookups_,cancels_,requests_}'::text[]) prefix;
+FROM outbox.provider p, unnest('{first_,followup_,lookups_,cancels_,reviews_,requests_}'::text[]) prefix;
 
 CREATE VIEW outbox.providers AS
 SELECT p.name, p.paused, e.at AS changed_at, e.actor AS changed_by, e.note,
