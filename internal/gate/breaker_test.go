@@ -49,9 +49,9 @@ func TestAnOpenBreakerProbesEverLessOftenAndOneSuccessClosesIt(t *testing.T) {
 		g := New(10, 1, false)
 		for range 2 { // the second outage starts afresh
 			call(t, g, firstCall, rules.OutcomeUnknown)
-			for _, wait := range []time.Duration{500, 1000, 2000, 4000, 4000} {
+			for _, milliseconds := range []int{500, 1000, 2000, 4000, 4000} {
 				probe := arrive(t, g, firstCall)
-				pass(wait*time.Millisecond - 1)
+				pass(time.Duration(milliseconds)*time.Millisecond - 1)
 				require.False(t, probe.admitted.Load())
 				pass(1)
 				probe.leave(t, g, rules.OutcomeUnknown)

@@ -122,7 +122,7 @@ func TestFlagsAndVariablesAgreeWithTheProgram(t *testing.T) {
 	flags := regexp.MustCompile(`--[a-z-]+`).FindAllString(help, -1)
 	require.NotEmpty(t, flags)
 	for _, flag := range flags {
-		assert.True(t, strings.Contains(documented, flag), "%s is not documented", flag)
+		assert.Contains(t, documented, flag)
 	}
 	for _, p := range manual(t) {
 		for _, variable := range regexp.MustCompile(`OUTBOX_[A-Z_]+`).FindAllString(read(t, p.name), -1) {

@@ -43,7 +43,8 @@ func container(t *testing.T, args, env []string, files map[string]string) *exec.
 		command.Args = append(command.Args, listenAddress.ReplaceAllString(inside.Replace(arg), "listen=127.0.0.1:0"))
 	}
 	fromImage := regexp.MustCompile(`OUTBOX_CONFIG=\S+`).FindString(read(t, "Dockerfile"))
-	command.Dir, command.Env = dir, append(env, inside.Replace(fromImage), "OUTBOX_LISTEN=127.0.0.1:0", "GORACE=atexit_sleep_ms=0")
+	env = append(env, inside.Replace(fromImage), "OUTBOX_LISTEN=127.0.0.1:0", "GORACE=atexit_sleep_ms=0")
+	command.Dir, command.Env = dir, env
 	return command
 }
 

@@ -106,7 +106,7 @@ func TestLinksAndAnchorsResolve(t *testing.T) {
 
 func TestTheREADMELeadsToEveryPage(t *testing.T) {
 	t.Parallel()
-	links := append(readPage(t, "README.md").links, "README.md")
+	links := append([]string{"README.md"}, readPage(t, "README.md").links...)
 	for _, p := range manual(t) {
 		assert.Contains(t, links, p.name)
 	}

@@ -139,7 +139,12 @@ func TestNoSecretLeaks(t *testing.T) {
 		keep("console", fetch(t, loggedURL(t, process, "url")+page))
 	}
 	for _, args := range [][]string{
-		{"check"}, {"status"}, {"list"}, {"list", "--json"}, {"show", "--provider=bearer", "refused"}, {"run", "--help"},
+		{"check"},
+		{"status"},
+		{"list"},
+		{"list", "--json"},
+		{"show", "--provider=bearer", "refused"},
+		{"run", "--help"},
 		{"probe", "oauth2-refused", "--payload={}", "--wait=1ms", "--make-real-bookings"},
 		{"probe", "query", "--payload={}", "--wait=1ms", "--make-real-bookings"},
 		{"run", "--database-url", strings.Replace(w.RelayURL, database.Path, "/no_such_database", 1)},
@@ -161,7 +166,7 @@ func TestNoSecretLeaks(t *testing.T) {
 		"database": "[secret]", "console": "[secret]", "commands": "[secret]", "log": "[secret]",
 		"metrics": `provider="oauth2-refused"`, "traces": "create bearer",
 	} {
-		assert.True(t, strings.Contains(places[place], sign), "%s lacks %s", place, sign)
+		assert.Contains(t, places[place], sign, place)
 		for line := range strings.Lines(places[place]) {
 			assert.NotContains(t, line, canary, place)
 			assert.NotContains(t, line, base64.StdEncoding.EncodeToString([]byte("relay:" + canary))[:16], place)
