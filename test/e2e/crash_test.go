@@ -140,7 +140,7 @@ func TestAReplicaFrozenBetweenClaimAndSendSendsNothingLate(t *testing.T) {
 	// A claim waits in this trigger until the replica is frozen, and then commits unheard.
 	s.Exec(`CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql SET lock_timeout = 0
 			AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN NULL; END';
-		CREATE TRIGGER hold AFTER UPDATE ON outbox.state EXECUTE FUNCTION hold()`)
+		CREATE TRIGGER hold AFTER UPDATE ON outbox.state_open EXECUTE FUNCTION hold()`)
 	latch := s.Begin()
 	_, err := latch.Exec(t.Context(), "SELECT pg_advisory_xact_lock(1)")
 	require.NoError(t, err)

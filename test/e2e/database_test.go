@@ -150,7 +150,8 @@ func TestClaimsAreDurableAndReadCommittedWhateverTheDatabasesDefaults(t *testing
 			INSERT INTO seen VALUES (current_setting('transaction_isolation') || ' ' || current_setting('synchronous_commit'));
 			RETURN NULL;
 		END $$;
-		CREATE TRIGGER note AFTER UPDATE ON outbox.state EXECUTE FUNCTION note()`)
+		CREATE TRIGGER note AFTER UPDATE ON outbox.state EXECUTE FUNCTION note();
+		CREATE TRIGGER note AFTER UPDATE ON outbox.state_open EXECUTE FUNCTION note()`)
 	hotel := s.provider(sim.Config{Rates: sim.Rates{sim.Create: {sim.DropAfter: 0.1}}},
 		sim.Block{Lookup: true, Extra: "concurrency: 10\nrate_limit: 1000/s"})
 	s.StartRelay()
