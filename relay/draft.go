@@ -11,6 +11,7 @@ import (
 
 	"github.com/outbox-relay/outbox-relay/internal/rules"
 	"github.com/outbox-relay/outbox-relay/internal/store"
+	"github.com/outbox-relay/outbox-relay/outbox"
 	"github.com/outbox-relay/outbox-relay/provider"
 )
 
@@ -135,7 +136,7 @@ func (r *route) announce(key string, was, is *rules.Record) {
 	}
 	if r.onChange != nil {
 		r.onChange(Change{
-			Provider: r.name, Key: key, From: string(was.Status), To: string(is.Status),
+			Provider: r.name, Key: key, From: outbox.Status(was.Status), To: outbox.Status(is.Status),
 			Ref: is.Ref, Reason: is.Reason, Review: string(is.Review),
 		})
 	}

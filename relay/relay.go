@@ -17,6 +17,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/outbox-relay/outbox-relay/internal/store"
+	"github.com/outbox-relay/outbox-relay/outbox"
 )
 
 // Defaults for the zero values of Options.
@@ -55,7 +56,7 @@ type Options struct {
 // Change says what became of a reservation.
 type Change struct {
 	Provider, Key string
-	From, To      string // statuses, the same if something else changed
+	From, To      outbox.Status // the same if something else changed
 	Ref           string
 	Reason        string
 	Review        string // why a person must act, or empty

@@ -64,10 +64,10 @@ func (d *Demo) play(ctx context.Context, s scene) error {
 	if err != nil {
 		return err
 	}
-	story, err := d.await(ctx, id, func(c relay.Change) bool { return c.To != string(outbox.Unknown) })
+	story, err := d.await(ctx, id, func(c relay.Change) bool { return c.To != outbox.Unknown })
 	if err == nil && s.cancel {
 		if _, err = outbox.Cancel(ctx, d.shop.Pool, s.provider, id, "the customer changed plans"); err == nil {
-			story, err = d.await(ctx, id, func(c relay.Change) bool { return c.To == string(outbox.Cancelled) })
+			story, err = d.await(ctx, id, func(c relay.Change) bool { return c.To == outbox.Cancelled })
 		}
 	}
 	if err != nil {
@@ -85,7 +85,7 @@ func (d *Demo) await(ctx context.Context, id string, done func(relay.Change) boo
 		story := string(outbox.Pending)
 		for _, change := range d.changesOf(id) {
 			if change.To != change.From {
-				story += " -> " + change.To
+				story += " -> " + string(change.To)
 			}
 			if change.Review != "" {
 				return story + ", in review", nil

@@ -105,7 +105,7 @@ func countChanges(metrics promauto.Factory, options *relay.Options) {
 	next := options.OnChange
 	options.OnChange = func(change relay.Change) {
 		if change.From != change.To {
-			series[labels{change.Provider, change.To}].Inc()
+			series[labels{change.Provider, string(change.To)}].Inc()
 		}
 		if next != nil {
 			next(change)

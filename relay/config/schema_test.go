@@ -54,7 +54,7 @@ func generateSchema(t *testing.T) *jsonschema.Schema {
 	require.NoError(t, reflector.AddGoComments(module+"relay/config", "../../provider/httpapi"))
 	root, table := reflector.Reflect(config.File{}), reflector.Reflect(config.Table{})
 	table.Version, table.Definitions = "", nil
-	root.ID, root.Title, root.Definitions["Table"] = config.SchemaURL, "relay.yaml", table
+	root.ID, root.Title, root.Definitions["Table"] = "", "relay.yaml", table
 	root.PatternProperties = map[string]*schema{"^x-": jsonschema.TrueSchema}
 	for _, name := range config.Presets() {
 		preset := root.Definitions["Provider"].Properties.Value("preset")

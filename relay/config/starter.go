@@ -8,12 +8,8 @@ import (
 	"strings"
 )
 
-// SchemaURL is where editors find the JSON Schema of relay.yaml.
-const SchemaURL = "https://raw.githubusercontent.com/outbox-relay/outbox-relay/main/relay.schema.json"
-
 const (
-	starterHead = "# yaml-language-server: $schema=" + SchemaURL + `
-# docs/providers.md leads from an API's documentation to a working file, and docs/configuration.md
+	starterHead = `# docs/providers.md leads from an API's documentation to a working file, and docs/configuration.md
 # lists every setting. "outbox-relay check" validates the file.
 `
 	starterTail = `
