@@ -114,10 +114,18 @@ func (p *Process) Log() string {
 	return string(text)
 }
 
-// Signal sends a signal, such as SIGSTOP, SIGCONT or SIGTERM.
+// Signal sends a signal, such as SIGCONT or SIGTERM.
 func (p *Process) Signal(signal syscall.Signal) {
 	p.w.t.Helper()
 	require.NoError(p.w.t, p.cmd.Process.Signal(signal))
+}
+
+// Freeze sends SIGSTOP. It returns when every thread has stopped, which on a busy machine takes a while.
+func (p *Process) Freeze() {
+	p.w.t.Helper()
+	p.Signal(syscall.SIGSTOP)
+	_, err := syscall.Wait4(p.cmd.Process.Pid, nil, syscall.WUNTRACED, nil)
+	require.NoError(p.w.t, err)
 }
 
 // Kill is kill -9. It returns when the process is gone.

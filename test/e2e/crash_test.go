@@ -114,7 +114,7 @@ func TestAFrozenReplicaThatThawsChangesNoStatus(t *testing.T) {
 	blind.Order("in-review")
 	hotel.AwaitHeldCalls(1)
 	blind.AwaitHeldCalls(1)
-	frozen.Signal(syscall.SIGSTOP)
+	frozen.Freeze()
 
 	s.StartRelay()
 	hotel.Cancel("cancelled-meanwhile")
@@ -147,7 +147,7 @@ func TestAReplicaFrozenBetweenClaimAndSendSendsNothingLate(t *testing.T) {
 	frozen := s.StartProcess("--statement-timeout=5m")
 	hotel.Order("o-1")
 	s.AwaitSQL("EXISTS (SELECT FROM pg_stat_activity WHERE usename = $1 AND wait_event = 'advisory')", s.RelayRole)
-	frozen.Signal(syscall.SIGSTOP)
+	frozen.Freeze()
 	require.NoError(t, latch.Rollback(t.Context()))
 	s.AwaitSQL("SELECT call_in_flight = 'create' FROM outbox.reservations")
 
