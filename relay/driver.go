@@ -11,7 +11,7 @@ import (
 	"github.com/outbox-relay/outbox-relay/internal/store"
 )
 
-// driver is River's pgx driver, with the waker as its listener and a shortcut for completing jobs.
+// driver is River's pgx driver, with the waker as its listener and shortcuts for fetching and completing jobs.
 type driver struct {
 	*riverpgxv5.Driver
 	relay *Relay
@@ -22,12 +22,18 @@ func (d driver) GetListener(*riverdriver.GetListenenerParams) riverdriver.Listen
 }
 
 func (d driver) GetExecutor() riverdriver.Executor {
-	return executor{d.Driver.GetExecutor(), d.relay.store}
+	return executor{d.Driver.GetExecutor(), d.relay.store, d.relay.waker}
 }
 
 type executor struct {
 	riverdriver.Executor
 	store *store.Store
+	waker *waker
+}
+
+func (e executor) JobGetAvailable(ctx context.Context, fetch *riverdriver.JobGetAvailableParams) (*riverdriver.JobGetAvailableResult, error) {
+	jobs, err := e.store.FetchJobs(ctx, fetch, (*e.waker.heads.Load())[fetch.Queue])
+	return &riverdriver.JobGetAvailableResult{Jobs: jobs}, err
 }
 
 // River's own statement serves every kind of ending, and reads each job back for subscribers, of

@@ -2,6 +2,7 @@ package relay
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/riverqueue/river/riverdriver"
@@ -14,20 +15,35 @@ const (
 	// After any work the wait between polls doubles from the shortest to the longest.
 	shortestPollWait = 2 * time.Millisecond
 	longestPollWait  = 400 * time.Millisecond
-	// Polling rests at least this many times as long as it took, so that it costs a busy database little.
-	pollRest = 20
+	// A job can turn up before its queue's head, as when a long transaction commits. Only a poll from
+	// the queues' starts finds it. Every poll is such a one, until dead rows make that slow.
+	longestFullPollWait = 30 * time.Second
 )
 
-// waker tells River when to fetch. Not every enqueue notifies, so it also polls: quickly just after
+// pacer keeps a repeated query from costing a busy database much.
+type pacer struct{ last time.Duration }
+
+// rest returns how long to wait after a run. One slow run alone, as on a new connection, does not count.
+func (p *pacer) rest(took time.Duration) time.Duration {
+	const timesAsLong = 20
+	rest := timesAsLong * min(took, p.last)
+	p.last = took
+	return rest
+}
+
+// waker tells River when to fetch, and from where. Not every enqueue notifies, so it also polls: quickly just after
 // any work, and for all queues in one query. To River it is the connection that listens.
 type waker struct {
 	store         *store.Store
+	heads         atomic.Pointer[map[string]store.Head] // by queue
 	stirred       chan struct{}
 	notifications chan *riverdriver.Notification
 }
 
 func newWaker(s *store.Store) *waker {
-	return &waker{store: s, stirred: make(chan struct{}, 1), notifications: make(chan *riverdriver.Notification, 1000)}
+	w := &waker{store: s, stirred: make(chan struct{}, 1), notifications: make(chan *riverdriver.Notification, 1000)}
+	w.heads.Store(&map[string]store.Head{})
+	return w
 }
 
 // wake has River fetch from a queue.
@@ -44,13 +60,25 @@ func (w *waker) stir() {
 }
 
 func (w *waker) poll(ctx context.Context, queues []string) error {
+	var anyPoll, fullPoll pacer
+	// The first is not a full one, so that the heads move on even if every full one times out.
+	nextFull := time.Now().Add(shortestPollWait)
 	for wait := shortestPollWait; ; {
-		began := time.Now()
-		due, err := w.store.DueQueues(ctx, queues)
+		began, from := time.Now(), *w.heads.Load()
+		full := began.After(nextFull)
+		if full {
+			from = nil
+		}
+		heads, due, err := w.store.QueueHeads(ctx, queues, from)
 		if err != nil {
 			return err
 		}
-		rest := min(max(shortestPollWait, pollRest*time.Since(began)), longestPollWait)
+		w.heads.Store(&heads)
+		took := time.Since(began)
+		if full {
+			nextFull = time.Now().Add(min(fullPoll.rest(took), longestFullPollWait))
+		}
+		rest := min(max(shortestPollWait, anyPoll.rest(took)), longestPollWait)
 		for _, queue := range due {
 			w.wake(queue)
 		}
@@ -70,7 +98,10 @@ func (w *waker) poll(ctx context.Context, queues []string) error {
 }
 
 func (w *waker) listen(ctx context.Context) error {
-	return w.store.Listen(ctx, w.notify)
+	return w.store.Listen(ctx, func(topic, payload string) {
+		w.notify(topic, payload)
+		w.stir() // the new job may lie before its queue's head
+	})
 }
 
 // A notification that does not fit is dropped: River and poll both look for what they missed.

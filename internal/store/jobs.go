@@ -7,17 +7,68 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/riverqueue/river/riverdriver"
+	"github.com/riverqueue/river/rivertype"
 )
 
-var dueQueuesSQL = sqlFile("due_queues")
+// Head is the place in a queue before which no job was waiting. The zero Head is the queue's start.
+// Searching from it skips the entries of finished jobs, which an old snapshot can keep without limit.
+type Head struct {
+	At    time.Time
+	JobID int64
+}
 
-// DueQueues returns those of River's queues that have a job to fetch.
-func (s *Store) DueQueues(ctx context.Context, queues []string) (due []string, err error) {
+var (
+	queueHeadsSQL = sqlFile("queue_heads")
+	fetchSQL      = sqlFile("fetch")
+)
+
+// QueueHeads searches each queue from its head in from. It returns the new heads, and the queues
+// that have a job to fetch.
+func (s *Store) QueueHeads(ctx context.Context, queues []string, from map[string]Head) (heads map[string]Head, due []string, _ error) {
 	// Planned each time, since a plan made for an empty table would scan a full one.
-	if err := s.pool.QueryRow(ctx, dueQueuesSQL, pgx.QueryExecModeCacheDescribe, queues).Scan(&due); err != nil {
-		return nil, fmt.Errorf("look for jobs: %w", err)
+	rows, _ := s.pool.Query(ctx, queueHeadsSQL, pgx.QueryExecModeCacheDescribe, queues,
+		columnOf(queues, func(queue string) time.Time { return from[queue].At }),
+		columnOf(queues, func(queue string) int64 { return from[queue].JobID }))
+	heads = make(map[string]Head, len(queues))
+	var (
+		queue string
+		isDue bool
+		head  Head
+	)
+	_, err := pgx.ForEachRow(rows, []any{&queue, &isDue, &head.At, &head.JobID}, func() error {
+		if heads[queue] = head; isDue {
+			due = append(due, queue)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, nil, fmt.Errorf("look for jobs: %w", err)
 	}
-	return due, nil
+	return heads, due, nil
+}
+
+// FetchJobs marks a queue's next due jobs as running, and returns what River needs to work them.
+func (s *Store) FetchJobs(ctx context.Context, fetch *riverdriver.JobGetAvailableParams, from Head) (jobs []*rivertype.JobRow, _ error) {
+	job := rivertype.JobRow{Queue: fetch.Queue, State: rivertype.JobStateRunning}
+	var failures int
+	columns := []any{&job.ID, &job.Kind, &job.EncodedArgs, &job.Metadata, &job.ScheduledAt, &job.Attempt, &job.MaxAttempts, &failures}
+	err := s.transact(ctx, func(b *pgx.Batch) {
+		b.Queue(fetchSQL, fetch.Queue, from.At, from.JobID, fetch.MaxToLock, fetch.Kind, fetch.ClientID, fetch.MaxAttemptedBy).
+			Query(func(rows pgx.Rows) error {
+				_, err := pgx.ForEachRow(rows, columns, func() error {
+					fetched := job
+					fetched.Errors = make([]rivertype.AttemptError, failures) // River's backoff only counts them
+					jobs = append(jobs, &fetched)
+					return nil
+				})
+				return err
+			})
+	})
+	if err != nil {
+		return nil, fmt.Errorf("fetch jobs: %w", err)
+	}
+	return jobs, nil
 }
 
 // CompleteJobs marks as completed those of River's jobs that are still running.

@@ -174,6 +174,24 @@ func TestALongTransactionHoldsASnapshotOpenUnderLoad(t *testing.T) {
 	})
 }
 
+func TestAnOrderThatCommitsLongAfterItsTransactionBeganIsBooked(t *testing.T) {
+	t.Parallel()
+	w := relaytest.New(t)
+	hotel := w.AddProvider(simulator.Config{}, simulator.Block{})
+	w.StartRelay()
+	slow := w.Begin()
+	_, err := slow.Exec(t.Context(), "INSERT INTO orders (id) VALUES ('slow'); SELECT outbox.enqueue('hotel', 'slow', '{}')")
+	require.NoError(t, err)
+	// Newer orders carry the queue's head past it.
+	for n, end := 0, time.Now().Add(3*time.Second); time.Now().Before(end); n++ {
+		hotel.Order(fmt.Sprint("quick", n))
+		w.AwaitSettled()
+	}
+	require.NoError(t, slow.Commit(t.Context()))
+	hotel.AwaitStatus("slow", "CONFIRMED")
+	hotel.RequireLedgerAgrees()
+}
+
 // Each round of BenchmarkALongTransactionsSlowdown enqueues 1,000 orders and waits until they are booked.
 func BenchmarkALongTransactionsSlowdown(b *testing.B) {
 	for _, snapshot := range []bool{false, true} {
