@@ -27,8 +27,8 @@ type tuning struct {
 // bestTuning holds each peer's settings, which the scenario "tune" tries to better. Documented
 // River has the 100 workers of its documentation.
 var bestTuning = map[string]tuning{
-	tuned:      {Workers: 1000, Pool: 32, Cooldown: 5 * time.Millisecond, GOGC: 400},
-	lean:       {Workers: 1000, Pool: 32, Cooldown: 5 * time.Millisecond, GOGC: 400},
+	tuned:      {Workers: 2000, Pool: 16, Cooldown: 40 * time.Millisecond, GOGC: 400},
+	lean:       {Workers: 2000, Pool: 16, Cooldown: 40 * time.Millisecond, GOGC: 400},
 	documented: {Workers: 100, Pool: 32, Cooldown: river.FetchCooldownDefault, GOGC: 400},
 	dbosName:   {Workers: 500, Pool: 32, Cooldown: 20 * time.Millisecond, GOGC: 400},
 }
