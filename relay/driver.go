@@ -22,17 +22,17 @@ func (d driver) GetListener(*riverdriver.GetListenenerParams) riverdriver.Listen
 }
 
 func (d driver) GetExecutor() riverdriver.Executor {
-	return executor{d.Driver.GetExecutor(), d.relay.store, d.relay.waker}
+	return executor{d.Driver.GetExecutor(), d.relay.store, d.relay.waker.heads}
 }
 
 type executor struct {
 	riverdriver.Executor
 	store *store.Store
-	waker *waker
+	heads *heads
 }
 
 func (e executor) JobGetAvailable(ctx context.Context, fetch *riverdriver.JobGetAvailableParams) (*riverdriver.JobGetAvailableResult, error) {
-	jobs, err := e.store.FetchJobs(ctx, fetch, (*e.waker.heads.Load())[fetch.Queue])
+	jobs, err := e.store.FetchJobs(ctx, fetch, e.heads.of(fetch.Queue))
 	return &riverdriver.JobGetAvailableResult{Jobs: jobs}, err
 }
 

@@ -2,7 +2,6 @@ package relay
 
 import (
 	"context"
-	"sync/atomic"
 	"time"
 
 	"github.com/riverqueue/river/riverdriver"
@@ -15,35 +14,22 @@ const (
 	// After any work the wait between polls doubles from the shortest to the longest.
 	shortestPollWait = 2 * time.Millisecond
 	longestPollWait  = 400 * time.Millisecond
-	// A job can turn up before its queue's head, as when a long transaction commits. Only a poll from
-	// the queues' starts finds it. Every poll is such a one, until dead rows make that slow.
-	longestFullPollWait = 30 * time.Second
 )
-
-// pacer keeps a repeated query from costing a busy database much.
-type pacer struct{ last time.Duration }
-
-// rest returns how long to wait after a run. One slow run alone, as on a new connection, does not count.
-func (p *pacer) rest(took time.Duration) time.Duration {
-	const timesAsLong = 20
-	rest := timesAsLong * min(took, p.last)
-	p.last = took
-	return rest
-}
 
 // waker tells River when to fetch, and from where. Not every enqueue notifies, so it also polls: quickly just after
 // any work, and for all queues in one query. To River it is the connection that listens.
 type waker struct {
 	store         *store.Store
-	heads         atomic.Pointer[map[string]store.Head] // by queue
+	heads         *heads
 	stirred       chan struct{}
 	notifications chan *riverdriver.Notification
 }
 
 func newWaker(s *store.Store) *waker {
-	w := &waker{store: s, stirred: make(chan struct{}, 1), notifications: make(chan *riverdriver.Notification, 1000)}
-	w.heads.Store(&map[string]store.Head{})
-	return w
+	return &waker{
+		store: s, heads: newHeads(s.QueueHeads),
+		stirred: make(chan struct{}, 1), notifications: make(chan *riverdriver.Notification, 1000),
+	}
 }
 
 // wake has River fetch from a queue.
@@ -60,25 +46,12 @@ func (w *waker) stir() {
 }
 
 func (w *waker) poll(ctx context.Context, queues []string) error {
-	var anyPoll, fullPoll pacer
-	// The first is not a full one, so that the heads move on even if every full one times out.
-	nextFull := time.Now().Add(shortestPollWait)
 	for wait := shortestPollWait; ; {
-		began, from := time.Now(), *w.heads.Load()
-		full := began.After(nextFull)
-		if full {
-			from = nil
-		}
-		heads, due, err := w.store.QueueHeads(ctx, queues, from)
+		due, err := w.heads.poll(ctx, queues)
 		if err != nil {
 			return err
 		}
-		w.heads.Store(&heads)
-		took := time.Since(began)
-		if full {
-			nextFull = time.Now().Add(min(fullPoll.rest(took), longestFullPollWait))
-		}
-		rest := min(max(shortestPollWait, anyPoll.rest(took)), longestPollWait)
+		rest := min(max(shortestPollWait, w.heads.rest), longestPollWait)
 		for _, queue := range due {
 			w.wake(queue)
 		}

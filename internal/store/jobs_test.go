@@ -95,7 +95,7 @@ func TestAJobBeforeTheHeadIsFoundFromTheStart(t *testing.T) {
 	q.add("straggler", 2, time.Hour)
 	q.add("fresh", 2, 0)
 	require.Equal(t, []string{"fresh"}, q.fetch(9, head))
-	head, isDue = q.head(head)
+	_, isDue = q.head(head)
 	require.False(t, isDue)
 
 	head, isDue = q.head(store.Head{})

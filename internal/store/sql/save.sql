@@ -43,7 +43,8 @@ WITH change AS (
            CASE WHEN s.status = 'PENDING' AND s.attempts = 0 THEN 'first_'
                 WHEN s.review_reason IS NOT NULL THEN 'reviews_'
                 WHEN s.next_operation IN ('lookup', 'cancel') THEN s.next_operation || 's_' ELSE 'followup_' END || $1,
-           r.priority, outbox.job_args(s.id, $1, r.key), ARRAY[r.key], s.next_attempt_at,
+           r.priority, outbox.job_args(s.id, $1, r.key), ARRAY[r.key],
+           greatest(s.next_attempt_at, now()), -- not before the queue's head
            outbox.job_state(s.next_attempt_at)
     FROM saved s, LATERAL (SELECT key, priority FROM outbox.reservation WHERE id = s.id LIMIT 1) r
     WHERE s.new_job
