@@ -8,8 +8,6 @@ import (
 	"github.com/outbox-relay/outbox-relay/internal/store"
 )
 
-const longestFullPollWait = 30 * time.Second
-
 type headsByQueue = map[string]store.Head
 
 // heads knows where each queue's waiting jobs begin. A job can turn up before its queue's head, as when a
@@ -48,7 +46,7 @@ func (h *heads) poll(ctx context.Context, queues []string) ([]string, error) {
 	found, due, err := h.search(ctx, queues, from)
 	took := time.Since(began)
 	if full {
-		h.nextFull = time.Now().Add(min(h.fullPoll.rest(took), longestFullPollWait))
+		h.nextFull = time.Now().Add(h.fullPoll.rest(took))
 	}
 	if err != nil {
 		return nil, err
@@ -59,15 +57,4 @@ func (h *heads) poll(ctx context.Context, queues []string) ([]string, error) {
 		h.rest = rest
 	}
 	return due, nil
-}
-
-// pacer keeps a repeated query from costing a busy database much.
-type pacer struct{ last time.Duration }
-
-// rest returns how long to wait after a run. One slow run alone, as on a new connection, does not count.
-func (p *pacer) rest(took time.Duration) time.Duration {
-	const timesAsLong = 20
-	rest := timesAsLong * min(took, p.last)
-	p.last = took
-	return rest
 }

@@ -23,6 +23,9 @@ const (
 type heart struct {
 	relay   *Relay
 	reapNow chan store.Pulse
+
+	reapings  pacer
+	restUntil time.Time // unless a replica dies
 }
 
 func newHeart(r *Relay) *heart {
@@ -85,7 +88,10 @@ func (h *heart) reap(ctx context.Context) error {
 		return nil
 	}
 
-	r := h.relay
+	r, began := h.relay, time.Now()
+	if !pulse.SomeoneDied && began.Before(h.restUntil) {
+		return nil
+	}
 	if pulse.SomeoneDied {
 		if err := r.store.EndDeadSessions(ctx); err != nil {
 			r.log.Warn("a dead replica's locks may delay its recovery", zap.Error(err))
@@ -98,6 +104,7 @@ func (h *heart) reap(ctx context.Context) error {
 		}
 	}
 	jobs, err := r.store.Reap(ctx, pulse.At, working)
+	h.restUntil = time.Now().Add(h.reapings.rest(time.Since(began)))
 	if jobs > 0 {
 		r.log.Warn("recovered jobs that nobody was working", zap.Int("jobs", jobs))
 		r.waker.stir()

@@ -29,15 +29,18 @@ func (r *Relay) sweep(ctx context.Context) error {
 	}
 	var after int64
 	var folded time.Time
+	var rounds pacer
+	var slowestPage time.Duration // under an old snapshot, the one that wades through the dead rows
 	for rest := time.Second; sleep(ctx, rest); {
 		began := time.Now()
 		page, err := r.store.Sweep(ctx, after, r.names, reviewAfter)
 		if err != nil {
 			return err
 		}
-		rest = min(sweepRest*time.Since(began), sweepEvery)
+		took := time.Since(began)
+		rest, slowestPage = min(sweepRest*took, sweepEvery), max(slowestPage, took)
 		if after = page.Next; after == 0 {
-			rest = sweepEvery
+			rest, slowestPage = max(sweepEvery, rounds.rest(slowestPage)), 0
 		}
 		err = r.each(page, func(route *route, id int64) error {
 			if err := route.tend(ctx, id); !errors.Is(err, errCallInFlight) {
