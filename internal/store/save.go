@@ -146,7 +146,7 @@ func (r *Reservations) save(changes []*Change, mode writeBackMode) error {
 		sql, args := r.statementFor(changes, mode)
 		b.Queue(sql, args...).QueryRow(func(row pgx.Row) error { return row.Scan(&saved, &clock.database, nil) })
 		if mode == writeBackNow {
-			r.writeBack.queue(b)
+			r.writeBack.queue(b, updatesOf(changes))
 		}
 	})
 	if err != nil {

@@ -74,6 +74,14 @@ func stateColumns(changes []*Change) []any {
 	}
 }
 
+func updatesOf(changes []*Change) []update {
+	updates := make([]update, len(changes))
+	for i, c := range changes {
+		updates[i] = update{token: c.token, id: c.Row.ID, subject: c.Row.Subject, status: string(c.Record.Status), ref: c.Record.Ref}
+	}
+	return updates
+}
+
 // leftStatus returns the status that the change leaves, or "" if it stays.
 func (c *Change) leftStatus() string {
 	if c.Record.Status == c.Row.Record.Status {

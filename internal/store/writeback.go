@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"maps"
 	"slices"
 	"time"
 
@@ -18,7 +19,21 @@ type WriteBack struct {
 	Source                 string
 }
 
-// writeBack is ready to join a transaction that has put the changed ids in the setting outbox.changes.
+// update is what the short form writes for a reservation, if that has the token.
+type update struct {
+	token, id            int64
+	subject, status, ref string
+}
+
+func tokensOf(updates []update) column[int64] {
+	return columnOf(updates, func(u update) int64 { return u.token })
+}
+
+func idsOf(updates []update) column[int64] {
+	return columnOf(updates, func(u update) int64 { return u.id })
+}
+
+// writeBack is ready to join a transaction that has named its changes, as write_back.sql describes.
 type writeBack struct {
 	provider   string
 	options    *Options
@@ -37,18 +52,31 @@ var (
 
 // queue bounds the whole write-back, deferred constraints included. Short lock waits would
 // otherwise add up until Postgres chose the service as a deadlock's victim.
-func (w *writeBack) queue(b *pgx.Batch) {
+func (w *writeBack) queue(b *pgx.Batch, updates []update) {
 	if w == nil {
 		return
 	}
 	each := w.options.WriteBackTimeout / time.Duration(len(w.statements))
 	b.Queue("SET CONSTRAINTS ALL IMMEDIATE")
 	b.Queue(beginWriteBackSQL, milliseconds(each), milliseconds(w.options.LockTimeout), w.custom)
+	arguments := w.arguments(updates)
 	for _, statement := range w.statements {
-		b.Queue(statement, w.provider)
+		b.Queue(statement, arguments...)
 	}
 	if w.unmatched != "" {
 		b.Queue(oweSQL, w.unmatched)
+	}
+}
+
+func (w *writeBack) arguments(updates []update) []any {
+	if w.custom {
+		return []any{w.provider}
+	}
+	return []any{
+		w.provider, tokensOf(updates), idsOf(updates),
+		columnOf(updates, func(u update) string { return u.subject }),
+		columnOf(updates, func(u update) string { return u.status }),
+		columnOf(updates, func(u update) string { return u.ref }),
 	}
 }
 
@@ -67,26 +95,31 @@ func (r *Reservations) Owed() <-chan struct{} { return r.owed }
 // failure with its reservation, and reports it.
 func (r *Reservations) RetryWriteBacks(ctx context.Context, report func(count int, cause error)) error {
 	for {
-		var restored, others []int64
+		byRestored := map[bool][]update{}
 		err := r.store.transact(ctx, func(b *pgx.Batch) {
-			b.Queue(dueWriteBacksSQL, r.provider, retryBatch).QueryRow(func(row pgx.Row) error { return row.Scan(&restored, &others) })
+			b.Queue(dueWriteBacksSQL, r.provider, retryBatch).Query(func(rows pgx.Rows) error {
+				var u update
+				var restored bool
+				_, err := pgx.ForEachRow(rows, []any{&u.token, &u.id, &u.subject, &u.status, &u.ref, &restored}, func() error {
+					byRestored[restored] = append(byRestored[restored], u)
+					return nil
+				})
+				return err
+			})
 		})
 		if err != nil {
 			return fmt.Errorf("find owed write-backs: %w", err)
 		}
-		// What is due but cannot be taken is in another replica's hands.
-		if tried, err := r.retryEach(ctx, slices.Values([][]int64{restored, others}), report); err != nil || tried == 0 {
+		// What is due but cannot be taken is in another replica's hands, or has changed and will be found again.
+		if tried, err := r.retryEach(ctx, maps.Values(byRestored), report); err != nil || tried == 0 {
 			return err
 		}
 	}
 }
 
-func (r *Reservations) retryEach(ctx context.Context, batches iter.Seq[[]int64], report func(int, error)) (tried int, err error) {
-	for ids := range batches {
-		if len(ids) == 0 {
-			continue
-		}
-		count, err := r.retry(ctx, ids, report)
+func (r *Reservations) retryEach(ctx context.Context, batches iter.Seq[[]update], report func(int, error)) (tried int, err error) {
+	for updates := range batches {
+		count, err := r.retry(ctx, updates, report)
 		if err != nil {
 			return 0, err
 		}
@@ -103,24 +136,24 @@ const (
 )
 
 // retry splits a batch that fails until each failure is pinned on its own row.
-func (r *Reservations) retry(ctx context.Context, ids []int64, report func(int, error)) (tried int, err error) {
-	tried, cause := r.writeOwed(ctx, ids)
+func (r *Reservations) retry(ctx context.Context, updates []update, report func(int, error)) (tried int, err error) {
+	tried, cause := r.writeOwed(ctx, updates)
 	if cause == nil {
 		return tried, nil
 	}
 	if sqlState(cause) == "" {
 		return 0, fmt.Errorf("retry write-backs: %w", cause)
 	}
-	if len(ids) > 1 {
+	if len(updates) > 1 {
 		// If it fails with no rows too, no row is to blame.
 		if _, err := r.writeOwed(ctx, nil); err == nil {
-			return r.retryEach(ctx, slices.Chunk(ids, (len(ids)+retryParts-1)/retryParts), report)
+			return r.retryEach(ctx, slices.Chunk(updates, (len(updates)+retryParts-1)/retryParts), report)
 		}
 	}
 
-	report(len(ids), cause)
+	report(len(updates), cause)
 	err = r.store.transact(ctx, func(b *pgx.Batch) {
-		b.Queue(takeOwedSQL, ids).QueryRow(func(row pgx.Row) error { return row.Scan(&tried, nil) })
+		b.Queue(takeOwedSQL, idsOf(updates), tokensOf(updates)).QueryRow(func(row pgx.Row) error { return row.Scan(&tried, nil) })
 		b.Queue("SELECT set_config('outbox.unmatched', current_setting('outbox.changes'), true) IS NULL")
 		b.Queue(oweSQL, describe(cause))
 	})
@@ -130,10 +163,10 @@ func (r *Reservations) retry(ctx context.Context, ids []int64, report func(int, 
 	return tried, nil
 }
 
-func (r *Reservations) writeOwed(ctx context.Context, ids []int64) (taken int, err error) {
+func (r *Reservations) writeOwed(ctx context.Context, updates []update) (taken int, err error) {
 	err = r.store.transact(ctx, func(b *pgx.Batch) {
-		b.Queue(takeOwedSQL, ids).QueryRow(func(row pgx.Row) error { return row.Scan(&taken, nil) })
-		r.writeBack.queue(b)
+		b.Queue(takeOwedSQL, idsOf(updates), tokensOf(updates)).QueryRow(func(row pgx.Row) error { return row.Scan(&taken, nil) })
+		r.writeBack.queue(b, updates)
 	})
 	return taken, err
 }

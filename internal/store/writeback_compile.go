@@ -125,15 +125,16 @@ func (w *writeBack) addTable(ctx context.Context, tx pgx.Tx, parts statementPart
 
 // rehearse runs each statement with no changes, which shows a missing privilege, and reads its plan.
 func (w *writeBack) rehearse(ctx context.Context, tx pgx.Tx, source string) error {
-	_, err := tx.Exec(ctx, `SET LOCAL outbox.changes = '{}'; SET LOCAL outbox.unmatched = '{}'; SET LOCAL jit = off;
-		SET LOCAL enable_seqscan = off; SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off`)
+	_, err := tx.Exec(ctx, `SET LOCAL outbox.changes = '{}'; SET LOCAL outbox.tokens = '{}'; SET LOCAL outbox.unmatched = '{}';
+		SET LOCAL jit = off; SET LOCAL enable_seqscan = off; SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off`)
 	if err != nil {
 		return err
 	}
 	var scanned []string
 	for _, statement := range w.statements {
 		var plans []struct{ Plan planNode }
-		err := tx.QueryRow(ctx, "EXPLAIN (ANALYZE, VERBOSE, FORMAT JSON) "+statement, pgx.QueryExecModeExec, w.provider).Scan(&plans)
+		arguments := append([]any{pgx.QueryExecModeDescribeExec}, w.arguments(nil)...)
+		err := tx.QueryRow(ctx, "EXPLAIN (ANALYZE, VERBOSE, FORMAT JSON) "+statement, arguments...).Scan(&plans)
 		if err != nil {
 			return err
 		}

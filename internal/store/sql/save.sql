@@ -81,5 +81,6 @@ WITH change AS (
 )
 SELECT array_agg(token), now(),
        set_config('outbox.changes', coalesce(array_agg(id) FILTER (WHERE $3 = 'now'), '{}')::text, true) ||
+       set_config('outbox.tokens', coalesce(array_agg(token), '{}')::text, true) ||
        set_config('outbox.restored', (bool_or(restored) IS TRUE)::text, true) IS NULL
 FROM saved

@@ -1,3 +1,4 @@
-SELECT array_agg(id) FILTER (WHERE restored), array_agg(id) FILTER (WHERE NOT restored)
-FROM (SELECT id, restored FROM outbox.state_open WHERE provider = $1 AND write_back_at <= now()
-      ORDER BY write_back_at LIMIT $2) due
+SELECT s.token, s.id, (SELECT r.subject FROM outbox.reservation r WHERE r.id = s.id), s.status,
+       coalesce(s.provider_ref, ''), s.restored
+FROM outbox.state_open s WHERE s.provider = $1 AND s.write_back_at <= now()
+ORDER BY s.write_back_at LIMIT $2

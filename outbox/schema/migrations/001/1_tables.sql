@@ -11,6 +11,9 @@ DROP INDEX outbox.river_job_args_index, outbox.river_job_metadata_index, outbox.
 DROP INDEX outbox.river_job_prioritized_fetching_index;
 CREATE INDEX river_job_prioritized_fetching_index ON outbox.river_job (state, queue, priority, scheduled_at, id)
     WHERE state <> 'completed';
+-- No job is unique, and Postgres would plan River's long condition for every statement. The scheduler still searches by it.
+DROP INDEX outbox.river_job_unique_idx;
+CREATE UNIQUE INDEX river_job_unique_idx ON outbox.river_job (unique_key) WHERE unique_key IS NOT NULL;
 -- Postgres parses these again for every statement, at a fifth of an enqueue's cost. No service can write to the table.
 ALTER TABLE outbox.river_job DROP CONSTRAINT finalized_or_finalized_at_null, DROP CONSTRAINT kind_length,
     DROP CONSTRAINT max_attempts_is_positive, DROP CONSTRAINT priority_in_range, DROP CONSTRAINT queue_length;

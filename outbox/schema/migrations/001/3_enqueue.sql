@@ -114,6 +114,8 @@ DECLARE
     queue    text := CASE WHEN ordered THEN 'requests_' ELSE 'first_' END || provider;
     due      timestamptz := CASE WHEN ordered OR run_at IS NULL THEN now()
                                  ELSE greatest(now(), least(run_at, deadline)) END;
+    id       bigint;
+    job_id   bigint;
 BEGIN
     IF key IS NULL OR body IS NULL OR '' IN (key, subject, ordering_key, idempotency_key)
        OR greatest(length(key), length(subject), length(ordering_key), length(idempotency_key)) > 255
@@ -124,34 +126,32 @@ BEGIN
         PERFORM outbox.refuse_arguments(key, payload, subject, ordering_key, idempotency_key, priority);
     END IF;
 
-    WITH reservation AS (
-        INSERT INTO outbox.reservation AS r (created_at, run_at, priority, key_was_given, provider, key, subject,
-                                             idempotency_key, ordering_key, traceparent, actor, payload)
-        SELECT clock_timestamp(), run_at, coalesce(priority, 2), idempotency_key IS NOT NULL, provider, key,
-               coalesce(subject, key), coalesce(idempotency_key, gen_random_uuid()::text), ordering_key,
-               -- A broken trace must not fail an order.
-               CASE WHEN traceparent COLLATE "C" ~ '^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$'
-                    THEN traceparent END,
-               outbox.actor(), body
-        FROM outbox.provider p WHERE p.name = provider COLLATE "C"
-        ON CONFLICT DO NOTHING
-        RETURNING r.id, r.priority
-    ), job AS (
-        INSERT INTO outbox.river_job AS j (kind, queue, priority, args, tags, scheduled_at, state)
-        SELECT CASE WHEN ordered THEN 'request' ELSE 'reservation' END, queue, r.priority,
-               outbox.job_args(r.id, provider, key), ARRAY[key], due, outbox.job_state(due)
-        FROM reservation r
-        RETURNING j.id
-    )
-    INSERT INTO outbox.state_open (id, job_id, provider, open_since, deadline, blocked, line,
-                                   next_operation, next_attempt_at)
-    SELECT r.id, j.id, provider, greatest(now(), run_at), deadline, ordered, ordering_key,
-           CASE WHEN NOT ordered THEN 'create' END, CASE WHEN NOT ordered THEN due END
-    FROM reservation r, job j;
-
+    INSERT INTO outbox.reservation AS r (created_at, run_at, priority, key_was_given, provider, key, subject,
+                                         idempotency_key, ordering_key, traceparent, actor, payload)
+    SELECT clock_timestamp(), run_at, coalesce(priority, 2), idempotency_key IS NOT NULL, provider, key,
+           coalesce(subject, key), coalesce(idempotency_key, gen_random_uuid()::text), ordering_key,
+           -- A broken trace must not fail an order.
+           CASE WHEN traceparent COLLATE "C" ~ '^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$'
+                THEN traceparent END,
+           outbox.actor(), body
+    FROM outbox.provider p WHERE p.name = provider COLLATE "C"
+    ON CONFLICT DO NOTHING
+    RETURNING r.id INTO id;
     IF NOT FOUND THEN
         RETURN outbox.repeat_status(provider, key, payload, idempotency_key);
-    ELSIF outbox.may_notify(queue) THEN
+    END IF;
+
+    -- Three plain inserts cost less to start than one statement that joins them.
+    INSERT INTO outbox.river_job AS j (kind, queue, priority, args, tags, scheduled_at, state)
+    VALUES (CASE WHEN ordered THEN 'request' ELSE 'reservation' END, queue, coalesce(priority, 2),
+            outbox.job_args(id, provider, key), ARRAY[key], due, outbox.job_state(due))
+    RETURNING j.id INTO job_id;
+    INSERT INTO outbox.state_open (id, job_id, provider, open_since, deadline, blocked, line,
+                                   next_operation, next_attempt_at)
+    VALUES (id, job_id, provider, greatest(now(), run_at), deadline, ordered, ordering_key,
+            CASE WHEN NOT ordered THEN 'create' END, CASE WHEN NOT ordered THEN due END);
+
+    IF outbox.may_notify(queue) THEN
         PERFORM pg_notify('outbox.river_insert', '{"queue":"' || queue || '"}');
     END IF;
     RETURN 'PENDING';
