@@ -45,3 +45,8 @@ func (e executor) JobSetStateIfRunningMany(ctx context.Context, batch *riverdriv
 	}
 	return nil, e.store.CompleteJobs(ctx, batch.ID)
 }
+
+// Heartbeats do the rescuer's work. Its search would read every job that ran since the oldest snapshot.
+func (executor) JobGetStuck(context.Context, *riverdriver.JobGetStuckParams) ([]*rivertype.JobRow, error) {
+	return nil, nil
+}

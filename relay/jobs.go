@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
+	"github.com/riverqueue/river/rivertype"
 	"go.uber.org/zap"
 	"go.uber.org/zap/exp/zapslog"
 
@@ -67,11 +68,12 @@ func (r *Relay) newRiverClient(alive context.Context) (*river.Client[pgx.Tx], er
 	riverLog := r.log.Named("river").WithOptions(zap.IncreaseLevel(max(zap.WarnLevel, r.log.Level())))
 	client, err := river.NewClient(driver{riverpgxv5.New(r.store.Pool()), r}, &river.Config{
 		ID: r.id, Schema: schema.Name, Workers: workers, Queues: queues,
+		Middleware:          []rivertype.Middleware{river.WorkerMiddlewareFunc(withGrownStack)},
 		Logger:              slog.New(zapslog.NewHandler(riverLog.Core(), zapslog.WithName("river"), zapslog.AddStacktraceAt(slog.LevelError+1))),
 		FetchCooldown:       time.Millisecond,
 		FetchPollInterval:   time.Minute, // the waker polls for all queues at once
 		FetchOnlyKnownKinds: true,
-		JobTimeout:          -1,                    // which also keeps River's rescuer away: heartbeats do its job
+		JobTimeout:          -1,                    // each call has a timeout of its own
 		ReindexerSchedule:   river.NeverSchedule(), // only the schema's owner may reindex
 	})
 	if err != nil {
@@ -85,7 +87,6 @@ func (r *Relay) work(jobID int64, args jobArgs, do func(*route) error) error {
 	if route == nil {
 		return river.JobCancel(fmt.Errorf("provider %q does not belong in this queue", args.Provider))
 	}
-	growStack(0)
 	r.working.Store(jobID, nil)
 	defer r.working.Delete(jobID)
 	r.waker.stir()
@@ -103,10 +104,14 @@ func (r *Relay) work(jobID int64, args jobArgs, do func(*route) error) error {
 	}
 }
 
-// growStack has a job's stack grown once, while it is short. Doubling it at depth costs far more.
-//
+// withGrownStack has a job's stack grown once, while it is short. Doubling it at depth costs far more.
+func withGrownStack(ctx context.Context, _ *rivertype.JobRow, work func(context.Context) error) error {
+	growStack(0)
+	return work(ctx)
+}
+
 //go:noinline
 func growStack(i int) byte {
-	var frame [6 << 10]byte
+	var frame [8 << 10]byte
 	return frame[i]
 }

@@ -1,6 +1,11 @@
 package store
 
-import "github.com/jackc/pgx/v5/pgtype"
+import (
+	"time"
+
+	"github.com/jackc/pgx/v5/pgtype"
+	"github.com/jackc/pgx/v5/pgtype/zeronull"
+)
 
 // column is one field of many rows, sent as an array in which a zero value is NULL.
 type column[T comparable] []T
@@ -23,12 +28,27 @@ func (c column[T]) Dimensions() []pgtype.ArrayDimension {
 	return []pgtype.ArrayDimension{{Length: int32(len(c)), LowerBound: 1}}
 }
 
+// Index returns the common types as pointers that pgx encodes directly, which spares an allocation each.
 func (c column[T]) Index(i int) any {
 	var zero T
 	if c[i] == zero {
 		return nil
 	}
+	switch cell := any(&c[i]).(type) {
+	case *int64:
+		return (*zeronull.Int8)(cell)
+	case *time.Time:
+		return (*zeronull.Timestamptz)(cell)
+	case *string:
+		return (*textCell)(cell)
+	}
 	return c[i]
+}
+
+type textCell string
+
+func (t *textCell) TextValue() (pgtype.Text, error) {
+	return pgtype.Text{String: string(*t), Valid: true}, nil
 }
 
 func (column[T]) IndexType() any {

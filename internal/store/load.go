@@ -17,6 +17,7 @@ import (
 var ErrNotFound = errors.New("no such reservation")
 
 type load struct {
+	provider  string
 	id, jobID int64
 	row       *Row
 	err       error
@@ -24,8 +25,8 @@ type load struct {
 
 // Load reads a reservation on behalf of a job, or of none if jobID is zero.
 func (r *Reservations) Load(id, jobID int64) (*Row, error) {
-	l := &load{id: id, jobID: jobID, err: ErrNotFound}
-	r.loads.do(l, 0)
+	l := &load{provider: r.provider, id: id, jobID: jobID, err: ErrNotFound}
+	r.store.loads.do(l, 0)
 	return l.row, l.err
 }
 
@@ -46,10 +47,11 @@ func (r *Reservations) LoadPayload(ctx context.Context, row *Row) error {
 
 var loadSQL = sqlFile("load")
 
-func (r *Reservations) flushLoads(loads []*load) {
+func (s *Store) flushLoads(loads []*load) {
 	clock := Clock{asked: time.Now()}
-	err := r.store.transact(context.Background(), func(b *pgx.Batch) {
-		b.Queue(loadSQL, r.provider,
+	err := s.transact(context.Background(), func(b *pgx.Batch) {
+		b.Queue(loadSQL,
+			columnOf(loads, func(l *load) string { return l.provider }),
 			columnOf(loads, func(l *load) int64 { return l.id }),
 			columnOf(loads, func(l *load) int64 { return l.jobID }),
 		).Query(func(rows pgx.Rows) error { return scanRows(rows, loads) })

@@ -8,15 +8,14 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// Reservations are one provider's. Each provider has batches of its own, so none holds up another.
+// Reservations are one provider's. Its saves have batches of their own, so its write-back holds up no other provider.
 type Reservations struct {
 	store     *Store
 	provider  string
 	writeBack *writeBack // nil if there is none
 	owed      chan struct{}
 
-	loads batcher[*load]
-	// Claims must not wait for write-backs.
+	// What the service cannot see does not wait for write-backs.
 	quietSaves, visibleSaves batcher[*Change]
 	// All that one transaction's write-back enqueues starts in doubt, or none of it does.
 	restoredSaves batcher[*Change]
@@ -38,7 +37,7 @@ func (s *Store) Reservations(ctx context.Context, provider string, spec WriteBac
 	if r.writeBack, err = s.compileWriteBack(ctx, provider, spec); err != nil {
 		return nil, fmt.Errorf("%s: write_back: %w", spec.Source, err)
 	}
-	r.loads.flush, r.promotions.flush = r.flushLoads, r.flushPromotions
+	r.promotions.flush = r.flushPromotions
 	r.quietSaves.flush = func(changes []*Change) { r.flushSaves(changes, writeBackUntouched) }
 	r.visibleSaves.flush = func(changes []*Change) { r.flushSaves(changes, writeBackNow) }
 	r.restoredSaves.flush = r.visibleSaves.flush

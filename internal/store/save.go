@@ -59,9 +59,12 @@ func (r *Reservations) Save(ctx context.Context, c *Change) error {
 	}
 
 	lane := &r.visibleSaves
-	if c.Record.Version == c.Row.Record.Version {
+	switch {
+	case c.isOnlyAClaim():
+		lane = &r.store.claims
+	case c.Record.Version == c.Row.Record.Version:
 		lane = &r.quietSaves
-	} else if c.Row.Restored {
+	case c.Row.Restored:
 		lane = &r.restoredSaves
 	}
 	lane.do(c, len(c.Record.Result))
@@ -103,29 +106,44 @@ const (
 	writeBackOwed      writeBackMode = "owed"
 )
 
-func (r *Reservations) flushSaves(changes []*Change, mode writeBackMode) {
-	// Locking in id order keeps batches from deadlocking.
-	slices.SortFunc(changes, func(a, b *Change) int { return cmp.Compare(a.Row.ID, b.Row.ID) })
-	err := r.save(changes, mode)
-	if err == nil {
-		if mode == writeBackOwed {
-			r.NoteOwed()
-		}
-		return
-	}
+var (
+	claimSQL = sqlFile("claim")
+	saveSQL  = sqlFile("save")
+)
 
+func (s *Store) flushClaims(changes []*Change) {
+	if err := s.commit(changes, claimSQL, claimColumns, nil); err != nil {
+		isolate(changes, err, s.flushClaims)
+	}
+}
+
+func (r *Reservations) flushSaves(changes []*Change, mode writeBackMode) {
+	var writeBack *writeBack
+	if mode == writeBackNow {
+		writeBack = r.writeBack
+	}
+	err := r.store.commit(changes, saveSQL, func(changes []*Change) []any {
+		return slices.Concat([]any{r.provider, r.store.options.Replica, string(mode)}, stateColumns(changes), childColumns(changes))
+	}, writeBack)
+	switch {
+	case err == nil && mode == writeBackOwed:
+		r.NoteOwed()
+	case err != nil && writeBack != nil:
+		r.flushSaves(changes, writeBackOwed)
+	case err != nil:
+		isolate(changes, err, func(half []*Change) { r.flushSaves(half, mode) })
+	}
+}
+
+// isolate flushes the halves of a failed batch, if one of its changes may be to blame.
+func isolate(changes []*Change, err error, flush func([]*Change)) {
 	code := sqlState(err)
 	badData := pgerrcode.IsDataException(code) || pgerrcode.IsIntegrityConstraintViolation(code) ||
 		pgerrcode.IsProgramLimitExceeded(code)
-	for _, c := range changes {
-		c.err, c.mayBeSaved = fmt.Errorf("save reservations: %w", err), true
-	}
 	switch {
-	case mode == writeBackNow && r.writeBack != nil:
-		r.flushSaves(changes, writeBackOwed)
 	case len(changes) > 1 && (badData || code == pgerrcode.LockNotAvailable || pgerrcode.IsTransactionRollback(code)):
-		r.flushSaves(changes[:len(changes)/2], mode)
-		r.flushSaves(changes[len(changes)/2:], mode)
+		flush(changes[:len(changes)/2])
+		flush(changes[len(changes)/2:])
 	case badData:
 		changes[0].err = fmt.Errorf("%w: %w", ErrBadData, err)
 	}
@@ -139,17 +157,22 @@ func sqlState(err error) string {
 	return ""
 }
 
-func (r *Reservations) save(changes []*Change, mode writeBackMode) error {
+// commit runs one statement for all the changes, and any write-back, and leaves each change its result.
+func (s *Store) commit(changes []*Change, sql string, arguments func([]*Change) []any, writeBack *writeBack) error {
+	// Locking in id order keeps batches from deadlocking.
+	slices.SortFunc(changes, func(a, b *Change) int { return cmp.Compare(a.Row.ID, b.Row.ID) })
 	var saved []int64
 	clock := Clock{asked: time.Now()}
-	err := r.store.transact(context.Background(), func(b *pgx.Batch) {
-		sql, args := r.statementFor(changes, mode)
-		b.Queue(sql, args...).QueryRow(func(row pgx.Row) error { return row.Scan(&saved, &clock.database, nil) })
-		if mode == writeBackNow {
-			r.writeBack.queue(b, updatesOf(changes))
+	err := s.transact(context.Background(), func(b *pgx.Batch) {
+		b.Queue(sql, arguments(changes)...).QueryRow(func(row pgx.Row) error { return row.Scan(&saved, &clock.database, nil) })
+		if writeBack != nil {
+			writeBack.queue(b, updatesOf(changes))
 		}
 	})
 	if err != nil {
+		for _, c := range changes {
+			c.err, c.mayBeSaved = fmt.Errorf("save reservations: %w", err), true
+		}
 		return err
 	}
 	clock.answered = time.Now()

@@ -1,22 +1,14 @@
 package store
 
 import (
-	"slices"
 	"time"
 
 	"github.com/outbox-relay/outbox-relay/internal/rules"
 )
 
-var (
-	saveSQL  = sqlFile("save")
-	claimSQL = sqlFile("claim")
-)
-
-func (r *Reservations) statementFor(changes []*Change, mode writeBackMode) (sql string, args []any) {
-	if slices.ContainsFunc(changes, (*Change).isMoreThanAClaim) {
-		return saveSQL, slices.Concat([]any{r.provider, r.store.options.Replica, string(mode)}, stateColumns(changes), childColumns(changes))
-	}
-	return claimSQL, []any{
+// claimColumns are the parameters of claim.sql, in order.
+func claimColumns(changes []*Change) []any {
+	return []any{
 		columnOf(changes, func(c *Change) int64 { return c.Row.ID }),
 		columnOf(changes, func(c *Change) int64 { return c.Row.token }),
 		columnOf(changes, func(c *Change) int64 { return c.token }),
@@ -31,12 +23,12 @@ func (r *Reservations) statementFor(changes []*Change, mode writeBackMode) (sql 
 	}
 }
 
-// isMoreThanAClaim reports whether claim.sql would leave any of the change out.
-func (c *Change) isMoreThanAClaim() bool {
+// isOnlyAClaim reports whether claim.sql would leave none of the change out.
+func (c *Change) isOnlyAClaim() bool {
 	is, claimed := &c.Record, c.Row.Record
 	claimed.Claim, claimed.Attempts, claimed.LastAttemptAt, claimed.Facts = is.Claim, is.Attempts, is.LastAttemptAt, is.Facts
-	return is.Claim.Op == "" || *is != claimed || c.Next != rules.Next{Op: is.Claim.Op, At: is.Claim.At} ||
-		c.NewJob || len(c.Events) > 0 || len(c.Consumed) > 0
+	return is.Claim.Op != "" && *is == claimed && c.Next == rules.Next{Op: is.Claim.Op, At: is.Claim.At} &&
+		!c.NewJob && len(c.Events) == 0 && len(c.Consumed) == 0
 }
 
 // stateColumns are the parameters of the relation `change` in save.sql, in order.

@@ -44,6 +44,10 @@ type Store struct {
 	pool    *pgxpool.Pool
 	// A busy pool must not make a live replica look dead.
 	heartbeats *pgxpool.Pool
+
+	// These run none of the service's SQL, so all providers share them.
+	loads  batcher[*load]
+	claims batcher[*Change]
 }
 
 // Open connects, and checks that this code can serve the schema.
@@ -58,6 +62,7 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{options: options, pool: pool, heartbeats: heartbeats}
+	s.loads.flush, s.claims.flush = s.flushLoads, s.flushClaims
 	if err := pool.Ping(ctx); err != nil {
 		s.Close()
 		return nil, fmt.Errorf("connect to the database (behind PgBouncer, pass --transaction-pooler): %w", err)

@@ -15,7 +15,7 @@ SELECT w.position, s.id, r.key, r.subject, r.idempotency_key, coalesce(r.orderin
            (SELECT json_agg(q)::text
             FROM (SELECT * FROM outbox.request WHERE reservation_id = s.id ORDER BY id LIMIT 100) q)
        END
-FROM unnest($2::bigint[], $3::bigint[]) WITH ORDINALITY w (id, job_id, position),
+FROM unnest($1::text[], $2::bigint[], $3::bigint[]) WITH ORDINALITY w (provider, id, job_id, position),
      LATERAL (SELECT * FROM outbox.state WHERE id = w.id LIMIT 1) s,
      LATERAL (SELECT * FROM outbox.reservation WHERE id = w.id LIMIT 1) r
-WHERE s.provider = $1
+WHERE s.provider = w.provider
