@@ -362,7 +362,8 @@ CREATE UNIQUE INDEX river_job_unique_idx ON outbox.river_job (unique_key) WHERE 
 ALTER TABLE outbox.river_job DROP CONSTRAINT finalized_or_finalized_at_null, DROP CONSTRAINT kind_length,
     DROP CONSTRAINT max_attempts_is_positive, DROP CONSTRAINT priority_in_range, DROP CONSTRAINT queue_length;
 -- Dead rows pile up at the head of a queue, so vacuum by their number and not by their share.
-ALTER TABLE outbox.river_job SET (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_threshold = 20000);
+-- Each page keeps room for its jobs' next versions, which spares a second page and some WAL.
+ALTER TABLE outbox.river_job SET (fillfactor = 42, autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_threshold = 20000);
 
 CREATE TABLE outbox.provider (
     name   text COLLATE "C" PRIMARY KEY,

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/outbox-relay/outbox-relay/internal/simulator"
@@ -32,7 +31,7 @@ type contender struct {
 	roughRate   int // orders a second on two cores, only to estimate how long runs take
 	install     func(context.Context, *trial, *pgxpool.Pool) error
 	manySQL     string // places a range of orders
-	enqueue     func(ctx context.Context, tx pgx.Tx, order string) error
+	oneSQL      string // enqueues one order; empty if River's Go client does
 	command     func(ctx context.Context, t *trial, databaseURL string) (*exec.Cmd, error)
 }
 
@@ -41,23 +40,23 @@ const smallPayload = `{"room": "12", "nights": 2}`
 var contenders = []*contender{
 	{
 		name: relay, label: "outbox-relay", share: 1, roughRate: 9000, install: installRelay, manySQL: sqlFile("many_relay"),
-		enqueue: bySQL("SELECT outbox.enqueue('hotel0', $1, $2)"), command: runRelay,
+		oneSQL: "SELECT outbox.enqueue('hotel0', $1, $2)", command: runRelay,
 	},
 	{
 		name: tuned, label: "Tuned River", share: 1, roughRate: 5000, install: installRiver, manySQL: sqlFile("many_river"),
-		enqueue: bySQL(sqlFile("one_river")), command: runPeer,
+		oneSQL: sqlFile("one_river"), command: runPeer,
 	},
 	{
 		name: lean, label: "Tuned River, same indexes dropped", share: 4, roughRate: 6000, install: installLeanRiver,
-		manySQL: sqlFile("many_river"), enqueue: bySQL(sqlFile("one_river")), command: runPeer,
+		manySQL: sqlFile("many_river"), oneSQL: sqlFile("one_river"), command: runPeer,
 	},
 	{
 		name: documented, label: "River as documented", share: 40, roughRate: 1000, install: installRiver, manySQL: sqlFile("many_river"),
-		enqueue: insertByRiverClient, command: runPeer,
+		command: runPeer,
 	},
 	{
-		name: dbosName, label: "DBOS Transact", share: 40, roughRate: 700, install: installDBOS, manySQL: sqlFile("many_dbos"),
-		enqueue: bySQL(sqlFile("one_dbos")), command: runPeer,
+		name: dbosName, label: "DBOS Transact", share: 8, roughRate: 700, install: installDBOS, manySQL: sqlFile("many_dbos"),
+		oneSQL: sqlFile("one_dbos"), command: runPeer,
 	},
 }
 
@@ -70,13 +69,6 @@ func contenderNames() (names []string) {
 
 func contenderNamed(name string) *contender {
 	return contenders[slices.Index(contenderNames(), name)]
-}
-
-func bySQL(sql string) func(context.Context, pgx.Tx, string) error {
-	return func(ctx context.Context, tx pgx.Tx, order string) error {
-		_, err := tx.Exec(ctx, sql, order, smallPayload)
-		return err
-	}
 }
 
 // relayCommand writes the trial's relay.yaml, which leaves every setting but concurrency alone.

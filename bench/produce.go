@@ -2,12 +2,42 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/errgroup"
 )
+
+const insertOrder = "INSERT INTO orders (id) VALUES ($1)"
+
+// placeOne is the service's transaction.
+func (t *trial) placeOne(ctx context.Context, n int) (err error) {
+	order, enqueue := orderID(n), t.contender.oneSQL
+	if t.pipelined {
+		var batch pgx.Batch // runs as one transaction
+		batch.Queue(insertOrder, order)
+		batch.Queue(enqueue, order, smallPayload)
+		err = t.pool.SendBatch(ctx, &batch).Close()
+	} else {
+		err = pgx.BeginFunc(ctx, t.pool, func(tx pgx.Tx) error {
+			if _, err := tx.Exec(ctx, insertOrder, order); err != nil {
+				return err
+			}
+			if enqueue == "" {
+				return insertByRiverClient(ctx, tx, order)
+			}
+			_, err := tx.Exec(ctx, enqueue, order, smallPayload)
+			return err
+		})
+	}
+	if err != nil {
+		return fmt.Errorf("place an order: %w", err)
+	}
+	return nil
+}
 
 // placeFor has every client place orders, one to a transaction, and returns how many there were.
 // A client waits while the provider is more than mostAhead orders behind, unless that is zero.
@@ -36,6 +66,9 @@ func (t *trial) placeFor(ctx context.Context, duration time.Duration, mostAhead 
 
 // transactions counts the service's order transactions, with no worker running.
 func transactions(ctx context.Context, t *trial) (figures, error) {
+	if t.pipelined && t.contender.oneSQL == "" {
+		return nil, errors.New("it cannot send a transaction in one round trip: leave it out of --peers")
+	}
 	if _, err := t.placeFor(ctx, t.duration/4, 0); err != nil { // opens and warms the connections
 		return nil, err
 	}

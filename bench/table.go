@@ -19,8 +19,9 @@ func loseTenth(fault simulator.Fault) simulator.Config {
 
 func scenarios(flags *runCmd) []scenario {
 	pair, rivers, alone := []string{relay, tuned}, []string{relay, tuned, documented}, []string{relay}
-	twice, backlog := map[string]float64{tuned: 2}, seed{orders: 50_000}
+	twice, backlog, small := map[string]float64{tuned: 2}, seed{orders: 200_000}, seed{orders: 50_000}
 	inserts := map[string]string{tuned: "River insert with notify", documented: "River's Go client"}
+	commitDelay := []string{"commit_delay = 1000", "commit_siblings = 0"}
 	flatMemory := map[string]float64{peakMemory: 300}
 	return []scenario{
 		{
@@ -30,7 +31,7 @@ func scenarios(flags *runCmd) []scenario {
 		{
 			name: "drain", title: "Drain a backlog, instant provider", peers: contenderNames(), runs: 5, measureOne: drain,
 			targets: map[string]float64{tuned: 2, documented: 8, dbosName: 10},
-			setup:   setup{seed: seed{orders: 200_000}},
+			setup:   setup{seed: backlog},
 		},
 		{
 			name: "slow", title: "Drain, 50 ms provider", peers: pair, runs: 5, measureOne: drain, targets: twice,
@@ -62,7 +63,17 @@ func scenarios(flags *runCmd) []scenario {
 		{
 			name: "enqueue-delay", title: "Order transactions, 32 clients, 1 ms commit delay", peers: rivers, runs: 5,
 			measureOne: transactions, targets: map[string]float64{tuned: 8}, labels: inserts,
-			setup: setup{duration: 2 * time.Second, settings: []string{"commit_delay = 1000", "commit_siblings = 0"}},
+			setup: setup{duration: 2 * time.Second, settings: commitDelay},
+		},
+		{
+			name: "pipelined", title: "Order transactions in one round trip", peers: pair, runs: 5, measureOne: transactions,
+			targets: map[string]float64{tuned: 1.8}, labels: inserts,
+			setup: setup{duration: 2 * time.Second, pipelined: true},
+		},
+		{
+			name: "pipelined-delay", title: "Order transactions in one round trip, 1 ms commit delay", peers: pair, runs: 5,
+			measureOne: transactions, targets: map[string]float64{tuned: 8}, labels: inserts,
+			setup: setup{duration: 2 * time.Second, pipelined: true, settings: commitDelay},
 		},
 		{
 			name: "latency", title: "Commit to provider call, 100 orders/s", peers: rivers, runs: 5, measureOne: latency,
@@ -86,23 +97,23 @@ func scenarios(flags *runCmd) []scenario {
 		{
 			name: "settled", title: "Drain beside " + number(float64(flags.Settled)) + " settled reservations",
 			peers: alone, runs: 1, measureOne: drain, baseline: "drain", limits: flatMemory,
-			setup: setup{seed: seed{orders: 200_000, settled: flags.Settled}},
+			setup: setup{seed: seed{orders: backlog.orders, settled: flags.Settled}},
 		},
 		{
 			name: "soak", title: "Steady load", extra: true, peers: alone, runs: 1, measureOne: soak,
-			setup: setup{seed: backlog, duration: 30 * time.Minute},
+			setup: setup{seed: small, duration: 30 * time.Minute},
 		},
 		{
 			name: "soak-snapshot", title: "Steady load, with a long snapshot open", extra: true, peers: alone, runs: 1, measureOne: soak,
-			setup: setup{seed: backlog, duration: 30 * time.Minute, snapshot: true},
+			setup: setup{seed: small, duration: 30 * time.Minute, snapshot: true},
 		},
 		{
 			name: "interfaces", title: "Other interfaces", extra: true, runs: 1, cases: interfaceCases,
-			setup: setup{seed: backlog},
+			setup: setup{seed: small},
 		},
 		{
 			name: "tune", title: "Peers at other settings", extra: true, peers: []string{tuned}, runs: 1, measureOne: drain, cases: tuningCases,
-			setup: setup{seed: backlog},
+			setup: setup{seed: small},
 		},
 	}
 }

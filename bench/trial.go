@@ -25,6 +25,7 @@ type setup struct {
 	concurrency int           // the relay's
 	tune        tuning        // a peer's
 	lookup      bool          // whether the relay is told of the provider's lookup
+	pipelined   bool          // whether the service sends its transaction in one round trip
 	snapshot    bool          // whether a soak keeps one snapshot open throughout
 }
 
@@ -120,20 +121,6 @@ func (t *trial) placeMany(ctx context.Context, pool *pgxpool.Pool, first, last i
 	})
 	if err != nil {
 		return fmt.Errorf("place orders: %w", err)
-	}
-	return nil
-}
-
-// placeOne is the service's transaction.
-func (t *trial) placeOne(ctx context.Context, n int) error {
-	err := pgx.BeginFunc(ctx, t.pool, func(tx pgx.Tx) error {
-		if _, err := tx.Exec(ctx, "INSERT INTO orders (id) VALUES ($1)", orderID(n)); err != nil {
-			return err
-		}
-		return t.contender.enqueue(ctx, tx, orderID(n))
-	})
-	if err != nil {
-		return fmt.Errorf("place an order: %w", err)
 	}
 	return nil
 }

@@ -34,6 +34,7 @@ WITH change AS (
         closed = c.settled IS TRUE AND ($3 = 'now' OR $3 = 'untouched' AND s.write_back_at IS NULL)
     FROM change c
     WHERE s.id = ANY (ARRAY[c.id]) AND s.token = coalesce(c.old_token, 0)
+      AND s.closed <= (c.left_status IS DISTINCT FROM 'PENDING') -- spares most a search among the closed
       AND (c.claim IS NULL OR NOT EXISTS (SELECT FROM outbox.request q WHERE q.reservation_id = c.id OFFSET 0))
     RETURNING s.id, s.token, s.status, s.attempts, s.job_id, s.next_operation, s.next_attempt_at,
               s.review_reason, s.restored, c.new_job, c.left_status, c.seconds
