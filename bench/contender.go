@@ -47,7 +47,7 @@ var contenders = []*contender{
 		oneSQL: sqlFile("one_river"), command: runPeer,
 	},
 	{
-		name: lean, label: "Tuned River, same indexes dropped", share: 4, roughRate: 6000, install: installLeanRiver,
+		name: lean, label: "Tuned River, with our indexes", share: 4, roughRate: 6000, install: installLeanRiver,
 		manySQL: sqlFile("many_river"), oneSQL: sqlFile("one_river"), command: runPeer,
 	},
 	{

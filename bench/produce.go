@@ -1,8 +1,8 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -13,13 +13,16 @@ import (
 
 const insertOrder = "INSERT INTO orders (id) VALUES ($1)"
 
+// silentInsert stands in for River's Go client, which cannot join a batch.
+var silentInsert = sqlFile("one_river_silent")
+
 // placeOne is the service's transaction.
 func (t *trial) placeOne(ctx context.Context, n int) (err error) {
 	order, enqueue := orderID(n), t.contender.oneSQL
 	if t.pipelined {
 		var batch pgx.Batch // runs as one transaction
 		batch.Queue(insertOrder, order)
-		batch.Queue(enqueue, order, smallPayload)
+		batch.Queue(cmp.Or(enqueue, silentInsert), order, smallPayload)
 		err = t.pool.SendBatch(ctx, &batch).Close()
 	} else {
 		err = pgx.BeginFunc(ctx, t.pool, func(tx pgx.Tx) error {
@@ -66,9 +69,6 @@ func (t *trial) placeFor(ctx context.Context, duration time.Duration, mostAhead 
 
 // transactions counts the service's order transactions, with no worker running.
 func transactions(ctx context.Context, t *trial) (figures, error) {
-	if t.pipelined && t.contender.oneSQL == "" {
-		return nil, errors.New("it cannot send a transaction in one round trip: leave it out of --peers")
-	}
 	if _, err := t.placeFor(ctx, t.duration/4, 0); err != nil { // opens and warms the connections
 		return nil, err
 	}

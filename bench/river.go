@@ -28,12 +28,12 @@ func installRiver(ctx context.Context, _ *trial, pool *pgxpool.Pool) error {
 	return err
 }
 
-// installLeanRiver drops the indexes that outbox-relay's schema does without.
+// installLeanRiver gives river_job the indexes and fill factor that it has in outbox-relay's schema.
 func installLeanRiver(ctx context.Context, t *trial, pool *pgxpool.Pool) error {
 	if err := installRiver(ctx, t, pool); err != nil {
 		return err
 	}
-	_, err := pool.Exec(ctx, "DROP INDEX river_job_args_index, river_job_metadata_index, river_job_kind")
+	_, err := pool.Exec(ctx, sqlFile("lean_river"))
 	return err
 }
 

@@ -21,6 +21,7 @@ func scenarios(flags *runCmd) []scenario {
 	pair, rivers, alone := []string{relay, tuned}, []string{relay, tuned, documented}, []string{relay}
 	twice, backlog, small := map[string]float64{tuned: 2}, seed{orders: 200_000}, seed{orders: 50_000}
 	inserts := map[string]string{tuned: "River insert with notify", documented: "River's Go client"}
+	batched := map[string]string{tuned: inserts[tuned], documented: "River insert, no notify"}
 	commitDelay := []string{"commit_delay = 1000", "commit_siblings = 0"}
 	flatMemory := map[string]float64{peakMemory: 300}
 	return []scenario{
@@ -66,13 +67,13 @@ func scenarios(flags *runCmd) []scenario {
 			setup: setup{duration: 2 * time.Second, settings: commitDelay},
 		},
 		{
-			name: "pipelined", title: "Order transactions in one round trip", peers: pair, runs: 5, measureOne: transactions,
-			targets: map[string]float64{tuned: 1.8}, labels: inserts,
+			name: "pipelined", title: "Order transactions in one round trip", peers: rivers, runs: 5, measureOne: transactions,
+			targets: map[string]float64{tuned: 1.8}, labels: batched,
 			setup: setup{duration: 2 * time.Second, pipelined: true},
 		},
 		{
-			name: "pipelined-delay", title: "Order transactions in one round trip, 1 ms commit delay", peers: pair, runs: 5,
-			measureOne: transactions, targets: map[string]float64{tuned: 8}, labels: inserts,
+			name: "pipelined-delay", title: "Order transactions in one round trip, 1 ms commit delay", peers: rivers, runs: 5,
+			measureOne: transactions, targets: map[string]float64{tuned: 8}, labels: batched,
 			setup: setup{duration: 2 * time.Second, pipelined: true, settings: commitDelay},
 		},
 		{

@@ -58,16 +58,14 @@ func (r *Reservations) Save(ctx context.Context, c *Change) error {
 		c.facts = string(facts)
 	}
 
-	lane := &r.visibleSaves
-	switch {
-	case c.isOnlyAClaim():
-		lane = &r.store.claims
-	case c.Record.Version == c.Row.Record.Version:
-		lane = &r.quietSaves
-	case c.Row.Restored:
-		lane = &r.restoredSaves
+	// A claim whose shared batch has failed goes with its provider's saves, where it holds up no other provider.
+	shared := !c.mayBeSaved && c.isOnlyAClaim()
+	if shared {
+		r.store.claims.do(c, 0)
 	}
-	lane.do(c, len(c.Record.Result))
+	if !shared || c.mayBeSaved {
+		r.laneFor(c).do(c, len(c.Record.Result))
+	}
 	if errors.Is(c.err, ErrConflict) && c.mayBeSaved {
 		c.err = r.confirm(ctx, c)
 	}
@@ -76,6 +74,16 @@ func (r *Reservations) Save(ctx context.Context, c *Change) error {
 		row.Record, row.Next, row.token, row.events = c.Record, c.Next, c.token, row.events+len(c.Events)
 	}
 	return c.err
+}
+
+func (r *Reservations) laneFor(c *Change) *batcher[*Change] {
+	switch {
+	case c.Record.Version == c.Row.Record.Version:
+		return &r.quietSaves
+	case c.Row.Restored:
+		return &r.restoredSaves
+	}
+	return &r.visibleSaves
 }
 
 // confirm finds out whether a change whose commit was not acknowledged was saved. It writes, since
@@ -112,38 +120,37 @@ var (
 )
 
 func (s *Store) flushClaims(changes []*Change) {
-	if err := s.commit(changes, claimSQL, claimColumns, nil); err != nil {
-		isolate(changes, err, s.flushClaims)
-	}
+	_ = s.commit(changes, func(b *pgx.Batch, scan func(pgx.Row) error) { // each change gets the error
+		b.Queue("SET LOCAL lock_timeout = '10ms'")
+		b.Queue(claimSQL, claimColumns(changes)...).QueryRow(scan)
+	})
 }
 
 func (r *Reservations) flushSaves(changes []*Change, mode writeBackMode) {
-	var writeBack *writeBack
-	if mode == writeBackNow {
-		writeBack = r.writeBack
+	writesBack := mode == writeBackNow && r.writeBack != nil
+	err := r.store.commit(changes, func(b *pgx.Batch, scan func(pgx.Row) error) {
+		arguments := slices.Concat([]any{r.provider, r.store.options.Replica, string(mode)}, stateColumns(changes), childColumns(changes))
+		b.Queue(saveSQL, arguments...).QueryRow(scan)
+		if writesBack {
+			r.writeBack.queue(b, updatesOf(changes))
+		}
+	})
+	if err == nil {
+		if mode == writeBackOwed {
+			r.NoteOwed()
+		}
+		return
 	}
-	err := r.store.commit(changes, saveSQL, func(changes []*Change) []any {
-		return slices.Concat([]any{r.provider, r.store.options.Replica, string(mode)}, stateColumns(changes), childColumns(changes))
-	}, writeBack)
-	switch {
-	case err == nil && mode == writeBackOwed:
-		r.NoteOwed()
-	case err != nil && writeBack != nil:
-		r.flushSaves(changes, writeBackOwed)
-	case err != nil:
-		isolate(changes, err, func(half []*Change) { r.flushSaves(half, mode) })
-	}
-}
 
-// isolate flushes the halves of a failed batch, if one of its changes may be to blame.
-func isolate(changes []*Change, err error, flush func([]*Change)) {
 	code := sqlState(err)
 	badData := pgerrcode.IsDataException(code) || pgerrcode.IsIntegrityConstraintViolation(code) ||
 		pgerrcode.IsProgramLimitExceeded(code)
 	switch {
+	case writesBack:
+		r.flushSaves(changes, writeBackOwed)
 	case len(changes) > 1 && (badData || code == pgerrcode.LockNotAvailable || pgerrcode.IsTransactionRollback(code)):
-		flush(changes[:len(changes)/2])
-		flush(changes[len(changes)/2:])
+		r.flushSaves(changes[:len(changes)/2], mode)
+		r.flushSaves(changes[len(changes)/2:], mode)
 	case badData:
 		changes[0].err = fmt.Errorf("%w: %w", ErrBadData, err)
 	}
@@ -157,17 +164,14 @@ func sqlState(err error) string {
 	return ""
 }
 
-// commit runs one statement for all the changes, and any write-back, and leaves each change its result.
-func (s *Store) commit(changes []*Change, sql string, arguments func([]*Change) []any, writeBack *writeBack) error {
+// commit runs a transaction in which scan reads what was saved, and leaves each change its result.
+func (s *Store) commit(changes []*Change, queue func(b *pgx.Batch, scan func(pgx.Row) error)) error {
 	// Locking in id order keeps batches from deadlocking.
 	slices.SortFunc(changes, func(a, b *Change) int { return cmp.Compare(a.Row.ID, b.Row.ID) })
 	var saved []int64
 	clock := Clock{asked: time.Now()}
 	err := s.transact(context.Background(), func(b *pgx.Batch) {
-		b.Queue(sql, arguments(changes)...).QueryRow(func(row pgx.Row) error { return row.Scan(&saved, &clock.database, nil) })
-		if writeBack != nil {
-			writeBack.queue(b, updatesOf(changes))
-		}
+		queue(b, func(row pgx.Row) error { return row.Scan(&saved, &clock.database, nil) })
 	})
 	if err != nil {
 		for _, c := range changes {

@@ -25,8 +25,13 @@ type update struct {
 	subject, status, ref string
 }
 
-func tokensOf(updates []update) column[int64] {
-	return columnOf(updates, func(u update) int64 { return u.token })
+// tokensOf is no column, since zero is a token like any other.
+func tokensOf(updates []update) []int64 {
+	tokens := make([]int64, len(updates))
+	for i, u := range updates {
+		tokens[i] = u.token
+	}
+	return tokens
 }
 
 func idsOf(updates []update) column[int64] {

@@ -66,6 +66,14 @@ func TestOnlyTheChangeThatWasSavedIsWrittenBack(t *testing.T) {
 	}
 }
 
+func TestOfTwoChangesToOneReadingOneIsSavedAndWrittenBack(t *testing.T) {
+	t.Parallel()
+	o := newOneOrder(t)
+	errs := o.hotel.SaveTogether(o.change(rules.Unknown, "r-1"), o.change(rules.Confirmed, "r-2"))
+	require.ElementsMatch(t, []error{nil, store.ErrConflict}, errs)
+	require.Equal(t, relaytest.Value[string](o.World, "SELECT status || ' ' || provider_ref FROM outbox.state"), o.written())
+}
+
 func TestARetryNeverWritesAStatusThatHasSinceChanged(t *testing.T) {
 	t.Parallel()
 	o := newOneOrder(t)
@@ -95,4 +103,38 @@ func TestAProviderLoadsOnlyItsOwnReservations(t *testing.T) {
 	require.NoError(t, err)
 	_, err = airline.Load(o.load().ID, 0)
 	require.ErrorIs(t, err, store.ErrNotFound)
+}
+
+func TestAClaimThatMeetsALockHoldsUpNoOtherProvider(t *testing.T) {
+	t.Parallel()
+	o := newOneOrder(t)
+	o.Exec("SELECT outbox.register_provider('airline'); SELECT outbox.enqueue('airline', 'f-1', '{}')")
+	airline, err := o.store.Reservations(t.Context(), "airline", store.WriteBack{})
+	require.NoError(t, err)
+	claim := func(reservations *store.Reservations, id int64) error {
+		row, err := reservations.Load(id, 0)
+		if err != nil {
+			return err
+		}
+		c := &store.Change{Row: row, Record: row.Record, Next: rules.Next{Op: rules.Create, At: row.CreatedAt}}
+		c.Record.Claim = rules.Claim{Op: rules.Create, At: row.CreatedAt}
+		for err = reservations.Save(t.Context(), c); err != nil && t.Context().Err() == nil; {
+			err = reservations.Save(t.Context(), c)
+		}
+		return err
+	}
+
+	operator := o.Begin()
+	_, err = operator.Exec(t.Context(), "SELECT FROM outbox.state WHERE id = 1 FOR UPDATE")
+	require.NoError(t, err)
+	locked := make(chan error, 1)
+	go func() { locked <- claim(o.hotel, 1) }()
+	// Only save.sql, which no other provider waits for, has a write-back to speak of.
+	o.AwaitSQL(`EXISTS (SELECT FROM pg_stat_activity WHERE usename = $1 AND wait_event_type = 'Lock'
+	                    AND query LIKE '%what happens to the write-back%')`, o.RelayRole)
+	require.NoError(t, claim(airline, 2))
+
+	require.NoError(t, operator.Rollback(t.Context()))
+	require.NoError(t, <-locked)
+	require.Equal(t, 2, o.Count("SELECT count(*) FROM outbox.state WHERE claim = 'create'"))
 }

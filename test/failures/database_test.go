@@ -140,6 +140,7 @@ func TestANewlyOwedWriteBackGoesBeforeThoseKnownToFail(t *testing.T) {
 	w.StartRelay()
 	w.AwaitSQL("SELECT status = 'CONFIRMED' FROM orders WHERE id = 'good'")
 	require.Positive(t, w.Count("SELECT count(*) FROM outbox.state WHERE write_back_failures = 10"))
+	w.AwaitSQL("EXISTS (SELECT FROM outbox.state WHERE write_back_failures > 10)")
 }
 
 // holdSnapshot keeps vacuum from removing any row that dies from now on.
