@@ -30,7 +30,7 @@ var bestTuning = map[string]tuning{
 	tuned:      {Workers: 2000, Pool: 16, Cooldown: 40 * time.Millisecond, GOGC: 400},
 	lean:       {Workers: 2000, Pool: 16, Cooldown: 40 * time.Millisecond, GOGC: 400},
 	documented: {Workers: 100, Pool: 32, Cooldown: river.FetchCooldownDefault, GOGC: 400},
-	dbosName:   {Workers: 500, Pool: 32, Cooldown: 20 * time.Millisecond, GOGC: 400},
+	dbosName:   {Workers: 1000, Pool: 32, Cooldown: 80 * time.Millisecond, GOGC: 1600},
 }
 
 func (t tuning) or(other tuning) tuning {
