@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"slices"
 )
 
 // SaveTogether saves changes in one batch, as if their workers had come at the same moment.
@@ -10,7 +11,7 @@ func (r *Reservations) SaveTogether(changes ...*Change) (errs []error) {
 	for i, c := range changes {
 		c.token = c.Row.token + int64(i) + 1
 	}
-	r.flushSaves(append([]*Change{}, changes...), writeBackNow)
+	r.flushSaves(slices.Clone(changes), writeBackNow)
 	for _, c := range changes {
 		errs = append(errs, c.err)
 	}

@@ -20,12 +20,18 @@ type queue struct {
 	store *store.Store
 }
 
-func newQueue(t *testing.T) queue {
-	w := relaytest.New(t)
-	s, err := store.Open(t.Context(), store.Options{URL: w.RelayURL, Replica: "me", Connections: 2, StatementTimeout: time.Minute})
+func openStore(t *testing.T, w *relaytest.World) *store.Store {
+	s, err := store.Open(t.Context(), store.Options{
+		URL: w.RelayURL, Replica: "me", Connections: 2, StatementTimeout: time.Minute, LockTimeout: time.Minute, WriteBackTimeout: time.Minute,
+	})
 	require.NoError(t, err)
 	t.Cleanup(s.Close)
-	return queue{w, t, s}
+	return s
+}
+
+func newQueue(t *testing.T) queue {
+	w := relaytest.New(t)
+	return queue{w, t, openStore(t, w)}
 }
 
 func (q queue) add(name string, priority int, age time.Duration) {

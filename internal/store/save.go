@@ -58,14 +58,7 @@ func (r *Reservations) Save(ctx context.Context, c *Change) error {
 		c.facts = string(facts)
 	}
 
-	// A claim whose shared batch has failed goes with its provider's saves, where it holds up no other provider.
-	shared := !c.mayBeSaved && c.isOnlyAClaim()
-	if shared {
-		r.store.claims.do(c, 0)
-	}
-	if !shared || c.mayBeSaved {
-		r.laneFor(c).do(c, len(c.Record.Result))
-	}
+	r.joinBatch(c)
 	if errors.Is(c.err, ErrConflict) && c.mayBeSaved {
 		c.err = r.confirm(ctx, c)
 	}
@@ -76,14 +69,21 @@ func (r *Reservations) Save(ctx context.Context, c *Change) error {
 	return c.err
 }
 
-func (r *Reservations) laneFor(c *Change) *batcher[*Change] {
-	switch {
-	case c.Record.Version == c.Row.Record.Version:
-		return &r.quietSaves
-	case c.Row.Restored:
-		return &r.restoredSaves
+// joinBatch returns once the change has its result. A claim whose shared batch has failed goes with its
+// provider's saves, where it holds up no other provider.
+func (r *Reservations) joinBatch(c *Change) {
+	if !c.mayBeSaved && c.isOnlyAClaim() {
+		if r.store.claims.do(c, 0); !c.mayBeSaved {
+			return
+		}
 	}
-	return &r.visibleSaves
+	lane := &r.visibleSaves
+	if c.Record.Version == c.Row.Record.Version {
+		lane = &r.quietSaves
+	} else if c.Row.Restored {
+		lane = &r.restoredSaves
+	}
+	lane.do(c, len(c.Record.Result))
 }
 
 // confirm finds out whether a change whose commit was not acknowledged was saved. It writes, since

@@ -158,7 +158,7 @@ func (r *Reservations) retry(ctx context.Context, updates []update, report func(
 
 	report(len(updates), cause)
 	err = r.store.transact(ctx, func(b *pgx.Batch) {
-		b.Queue(takeOwedSQL, idsOf(updates), tokensOf(updates)).QueryRow(func(row pgx.Row) error { return row.Scan(&tried, nil) })
+		queueTake(b, updates, &tried)
 		b.Queue("SELECT set_config('outbox.unmatched', current_setting('outbox.changes'), true) IS NULL")
 		b.Queue(oweSQL, describe(cause))
 	})
@@ -170,8 +170,12 @@ func (r *Reservations) retry(ctx context.Context, updates []update, report func(
 
 func (r *Reservations) writeOwed(ctx context.Context, updates []update) (taken int, err error) {
 	err = r.store.transact(ctx, func(b *pgx.Batch) {
-		b.Queue(takeOwedSQL, idsOf(updates), tokensOf(updates)).QueryRow(func(row pgx.Row) error { return row.Scan(&taken, nil) })
+		queueTake(b, updates, &taken)
 		r.writeBack.queue(b, updates)
 	})
 	return taken, err
+}
+
+func queueTake(b *pgx.Batch, updates []update, taken *int) {
+	b.Queue(takeOwedSQL, idsOf(updates), tokensOf(updates)).QueryRow(func(row pgx.Row) error { return row.Scan(taken, nil) })
 }

@@ -2,7 +2,6 @@ package store_test
 
 import (
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -22,14 +21,17 @@ type oneOrder struct {
 func newOneOrder(t *testing.T) oneOrder {
 	w := relaytest.New(t)
 	w.Exec("SELECT outbox.register_provider('hotel'); INSERT INTO orders VALUES ('o-1'); SELECT outbox.enqueue('hotel', 'o-1', '{}')")
-	s, err := store.Open(t.Context(), store.Options{
-		URL: w.RelayURL, Replica: "me", Connections: 2, StatementTimeout: time.Minute, LockTimeout: time.Minute, WriteBackTimeout: time.Minute,
-	})
-	require.NoError(t, err)
-	t.Cleanup(s.Close)
+	s := openStore(t, w)
 	hotel, err := s.Reservations(t.Context(), "hotel", store.WriteBack{Table: "orders", ID: "id", Status: "status", Ref: "ref"})
 	require.NoError(t, err)
 	return oneOrder{w, t, s, hotel}
+}
+
+func (o oneOrder) addAirline() *store.Reservations {
+	o.Exec("SELECT outbox.register_provider('airline')")
+	airline, err := o.store.Reservations(o.t.Context(), "airline", store.WriteBack{})
+	require.NoError(o.t, err)
+	return airline
 }
 
 func (o oneOrder) load() *store.Row {
@@ -98,19 +100,15 @@ func TestARetryNeverWritesAStatusThatHasSinceChanged(t *testing.T) {
 func TestAProviderLoadsOnlyItsOwnReservations(t *testing.T) {
 	t.Parallel()
 	o := newOneOrder(t)
-	o.Exec("SELECT outbox.register_provider('airline')")
-	airline, err := o.store.Reservations(t.Context(), "airline", store.WriteBack{})
-	require.NoError(t, err)
-	_, err = airline.Load(o.load().ID, 0)
+	_, err := o.addAirline().Load(o.load().ID, 0)
 	require.ErrorIs(t, err, store.ErrNotFound)
 }
 
 func TestAClaimThatMeetsALockHoldsUpNoOtherProvider(t *testing.T) {
 	t.Parallel()
 	o := newOneOrder(t)
-	o.Exec("SELECT outbox.register_provider('airline'); SELECT outbox.enqueue('airline', 'f-1', '{}')")
-	airline, err := o.store.Reservations(t.Context(), "airline", store.WriteBack{})
-	require.NoError(t, err)
+	airline := o.addAirline()
+	o.Exec("SELECT outbox.enqueue('airline', 'f-1', '{}')")
 	claim := func(reservations *store.Reservations, id int64) error {
 		row, err := reservations.Load(id, 0)
 		if err != nil {
@@ -125,7 +123,7 @@ func TestAClaimThatMeetsALockHoldsUpNoOtherProvider(t *testing.T) {
 	}
 
 	operator := o.Begin()
-	_, err = operator.Exec(t.Context(), "SELECT FROM outbox.state WHERE id = 1 FOR UPDATE")
+	_, err := operator.Exec(t.Context(), "SELECT FROM outbox.state WHERE id = 1 FOR UPDATE")
 	require.NoError(t, err)
 	locked := make(chan error, 1)
 	go func() { locked <- claim(o.hotel, 1) }()

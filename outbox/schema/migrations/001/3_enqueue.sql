@@ -136,14 +136,14 @@ BEGIN
            outbox.actor(), body
     FROM outbox.provider p WHERE p.name = provider COLLATE "C"
     ON CONFLICT DO NOTHING
-    RETURNING r.id INTO id;
+    RETURNING r.id, r.priority INTO id, priority;
     IF NOT FOUND THEN
         RETURN outbox.repeat_status(provider, key, payload, idempotency_key);
     END IF;
 
     -- Three plain inserts cost less to start than one statement that joins them.
     INSERT INTO outbox.river_job AS j (kind, queue, priority, args, tags, scheduled_at, state)
-    VALUES (CASE WHEN ordered THEN 'request' ELSE 'reservation' END, queue, coalesce(priority, 2),
+    VALUES (CASE WHEN ordered THEN 'request' ELSE 'reservation' END, queue, priority,
             outbox.job_args(id, provider, key), ARRAY[key], due, outbox.job_state(due))
     RETURNING j.id INTO job_id;
     INSERT INTO outbox.state_open (id, job_id, provider, open_since, deadline, blocked, line,
