@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -71,16 +72,22 @@ func contenderNamed(name string) *contender {
 	return contenders[slices.Index(contenderNames(), name)]
 }
 
+const (
+	shortWriteBack = "{table: orders, id: id, status: status, ref: reservation_id}"
+	longWriteBack  = "UPDATE orders o SET status = c.status, reservation_id = c.provider_ref FROM changes c WHERE o.id = c.subject RETURNING c.key"
+)
+
 // relayCommand writes the trial's relay.yaml, which leaves every setting but concurrency alone.
 func relayCommand(ctx context.Context, t *trial, databaseURL string, args ...string) (*exec.Cmd, error) {
 	providers := max(t.seed.providers, 1)
 	concurrency := max(1, t.concurrency/providers)
+	extra := fmt.Sprintf("concurrency: %d\nwrite_back: %s\n", concurrency, cmp.Or(t.writeBack, shortWriteBack))
+	if t.https {
+		extra += fmt.Sprintf("tls: {ca_file: %q}", t.caFile)
+	}
 	config := "providers:\n"
 	for i := range providers {
-		config += t.provider.Block(simulator.Block{
-			Name: "hotel" + strconv.Itoa(i), Lookup: t.lookup, Cancel: true,
-			Extra: fmt.Sprintf("concurrency: %d\nwrite_back: {table: orders, id: id, status: status, ref: reservation_id}", concurrency),
-		})
+		config += t.provider.Block(simulator.Block{Name: "hotel" + strconv.Itoa(i), Lookup: t.lookup, Cancel: true, Extra: extra})
 	}
 	path := filepath.Join(t.lab.dir, "relay.yaml")
 	if err := os.WriteFile(path, []byte(config), 0o600); err != nil {
@@ -112,7 +119,7 @@ func runPeer(ctx context.Context, t *trial, databaseURL string) (*exec.Cmd, erro
 	if err != nil {
 		return nil, fmt.Errorf("find this program: %w", err)
 	}
-	return command(ctx, self, databaseURL, "peer", t.contender.name, t.provider.URL,
+	return command(ctx, self, databaseURL, "peer", t.contender.name, t.provider.URL, "--ca-file="+t.caFile,
 		"--workers", strconv.Itoa(t.tune.Workers), "--pool", strconv.Itoa(t.tune.Pool),
 		"--cooldown", t.tune.Cooldown.String(), "--gogc", strconv.Itoa(t.tune.GOGC)), nil
 }

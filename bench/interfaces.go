@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -30,6 +31,9 @@ func interfaceCases(s scenario) (rows []row) {
 		{"Read 100 by key", 1, readByKey, setup{}},
 		{"Cancel all, once confirmed", 2, cancelAll, setup{}},
 		{"Drain, a tenth settled by lookups", 1, timeDrain, setup{simulate: noKeys, lookup: true}},
+		{"Drain, write-back in SQL", 1, timeDrain, setup{writeBack: longWriteBack}},
+		{"Drain, write-back in SQL, 100 KB payloads", 25, timeDrain, setup{writeBack: longWriteBack, seed: seed{padding: 100 << 10}}},
+		{"Drain, default concurrency", 1, timeDrain, setup{concurrency: 100}},
 		{"Drain, one ordering key", 100, timeDrain, setup{seed: seed{orderings: 1}}},
 		{"Drain, 1,000 ordering keys", 2, timeDrain, setup{seed: seed{orderings: 1000}}},
 		{"Drain, 50 providers", 1, timeDrain, setup{seed: seed{providers: 50}}},
@@ -41,7 +45,7 @@ func interfaceCases(s scenario) (rows []row) {
 	} {
 		for _, size := range []int{10, max(s.seed.orders/c.share, 20)} {
 			r := row{setup: c.setup, label: c.label, contender: contenderNamed(relay)}
-			r.seed.orders, r.concurrency = size, s.concurrency
+			r.seed.orders, r.concurrency = size, cmp.Or(c.concurrency, s.concurrency)
 			r.measure = func(ctx context.Context, t *trial) (figures, error) {
 				took, err := c.time(ctx, t)
 				return figures{{"ms", milliseconds(took)}, {"orders", float64(size)}, {"µs/order", milliseconds(took) * 1e3 / float64(size)}}, err

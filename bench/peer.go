@@ -66,6 +66,7 @@ type peerCmd struct {
 	Name        string `arg:""`
 	ProviderURL string `arg:""`
 	DatabaseURL string `env:"DATABASE_URL"`
+	CAFile      string `name:"ca-file"`
 	Tune        tuning `embed:""`
 
 	client *http.Client
@@ -95,7 +96,13 @@ func (p *peerCmd) Run(ctx context.Context) error {
 	if err := p.openConnections(ctx); err != nil {
 		return err
 	}
-	p.client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: p.Tune.Workers, DisableCompression: true}}
+	transport := &http.Transport{MaxIdleConnsPerHost: p.Tune.Workers, DisableCompression: true, ForceAttemptHTTP2: true}
+	if p.CAFile != "" {
+		if transport.TLSClientConfig, err = trusting(p.CAFile); err != nil {
+			return err
+		}
+	}
+	p.client = &http.Client{Transport: transport}
 	if p.Name == dbosName {
 		return p.runDBOS(ctx)
 	}

@@ -52,6 +52,10 @@ func scenarios(flags *runCmd) []scenario {
 			setup: setup{seed: backlog, simulate: loseTenth(simulator.ErrorAfter)},
 		},
 		{
+			name: "https", title: "Drain, a provider with TLS and HTTP/2", extra: true, peers: pair, runs: 5, measureOne: drain,
+			setup: setup{seed: backlog, https: true},
+		},
+		{
 			name: "distant", title: "Drain, 2 ms round trip to the database", peers: pair, runs: 5, measureOne: drain, targets: twice,
 			tunings: map[string]tuning{tuned: {Pool: 64}},
 			setup:   setup{seed: backlog, roundTrip: 2 * time.Millisecond},

@@ -25,6 +25,8 @@ type setup struct {
 	concurrency int           // the relay's
 	tune        tuning        // a peer's
 	lookup      bool          // whether the relay is told of the provider's lookup
+	writeBack   string        // the relay's, in YAML; default: the short form
+	https       bool          // whether the provider speaks TLS and HTTP/2
 	pipelined   bool          // whether the service sends its transaction in one round trip
 	snapshot    bool          // whether a soak keeps one snapshot open throughout
 }
@@ -37,6 +39,7 @@ type trial struct {
 	contender *contender
 	only      bool // no other run is likely to need this seed
 	provider  *simulator.Simulator
+	caFile    string // empty without TLS
 	database  string
 	pool      *pgxpool.Pool
 
@@ -53,6 +56,11 @@ func orderID(n int) string { return "o-" + strconv.Itoa(n) }
 
 // run sets the trial up, measures it, and fails unless every order agrees with the provider's ledger.
 func (t *trial) run(ctx context.Context, measure measureFunc) (_ figures, err error) {
+	if t.https {
+		if t.simulate.Certificate, t.caFile, err = selfSigned(t.lab.dir); err != nil {
+			return nil, err
+		}
+	}
 	if t.provider, err = simulator.Start(t.simulate); err != nil {
 		return nil, err
 	}

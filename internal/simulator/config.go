@@ -12,6 +12,7 @@
 package simulator
 
 import (
+	"crypto/tls"
 	"net/http"
 	"slices"
 	"time"
@@ -120,6 +121,9 @@ type Config struct {
 	Delay     time.Duration // how late the late faults are; default: 600 ms
 	Token     string        // if set, a call without this bearer token gets 401
 	Padding   int           // bytes added to each answer that describes a booking
+
+	// Certificate, if set, has it serve HTTPS, with HTTP/2 for those who ask.
+	Certificate *tls.Certificate
 
 	Outage        bool // every call is Unavailable
 	RefuseCancels bool // every cancel is refused, whatever its fault

@@ -3,6 +3,7 @@ package simulator
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"fmt"
 	"net"
@@ -35,10 +36,15 @@ func Start(config Config) (*Simulator, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start the simulator: %w", err)
 	}
+	scheme := "http://"
+	if config.Certificate != nil {
+		scheme = "https://"
+		listener = tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{*config.Certificate}, NextProtos: []string{"h2", "http/1.1"}})
+	}
 	config.Mode = cmp.Or(config.Mode, Replay)
 	config.Delay = cmp.Or(config.Delay, 600*time.Millisecond)
 	s := &Simulator{
-		URL:     "http://" + listener.Addr().String(),
+		URL:     scheme + listener.Addr().String(),
 		started: time.Now(), closed: make(chan struct{}), released: make(chan struct{}),
 		books: books{
 			keys: newTable[keyRecord](), memos: newTable[memo](), scripts: map[int]Script{},
