@@ -17,45 +17,41 @@ import (
 
 // draft is a reservation with the decisions that have not been saved yet.
 type draft struct {
-	route    *route
-	row      *store.Row
-	record   rules.Record
-	next     rules.Next
-	now      time.Time // of the last decision
-	events   []store.Event
-	consumed []int64
+	store.Change
 
-	savedAt    store.Clock
-	handedOver bool // the last save left nothing for the current job
+	route      *route
+	now        time.Time // of the last decision
+	handedOver bool      // the last save left nothing for the current job
 }
 
 func newDraft(r *route, row *store.Row) *draft {
-	d := &draft{route: r, row: row}
+	d := &draft{route: r}
+	d.Row = row
 	d.revert()
 	return d
 }
 
 func (d *draft) revert() {
-	d.record, d.next, d.events, d.consumed = d.row.Record, d.row.Next, nil, nil
+	d.Record, d.Next, d.Events, d.Consumed = d.Row.Record, d.Row.Next, nil, nil
 }
 
 // apply reports whether the rules took the event, which they do unless it is an outdated verdict.
 func (d *draft) apply(event rules.Event) bool {
-	d.now = d.row.Clock.Now()
-	decision := rules.Decide(&d.route.policy, d.record, event, d.now, rand.Float64())
-	d.record, d.next = decision.Record, decision.Next
+	d.now = d.Row.Clock.Now()
+	decision := rules.Decide(&d.route.policy, d.Record, event, d.now, rand.Float64())
+	d.Record, d.Next = decision.Record, decision.Next
 	for _, note := range decision.Notes {
-		d.events = append(d.events, store.Event{At: d.now, Operation: note.Operation, Outcome: note.Outcome, Detail: note.Detail})
+		d.Events = append(d.Events, store.Event{At: d.now, Operation: note.Operation, Outcome: note.Outcome, Detail: note.Detail})
 	}
 	return !decision.Dropped
 }
 
 func (d *draft) applyRequests() {
-	for _, request := range d.row.Requests {
-		details, line := request.Details, len(d.events)
-		d.consumed = append(d.consumed, request.ID)
+	for _, request := range d.Row.Requests {
+		details, line := request.Details, len(d.Events)
+		d.Consumed = append(d.Consumed, request.ID)
 		event := store.Event{At: request.At, Operation: request.Kind, Detail: request.Note, Actor: request.Actor}
-		d.events = append(d.events, event) // its place is before whatever it causes
+		d.Events = append(d.Events, event) // its place is before whatever it causes
 
 		switch request.Kind {
 		case "cancel":
@@ -73,34 +69,34 @@ func (d *draft) applyRequests() {
 			event.Detail = strings.Join(strings.Fields(string(details.Op)+" "+answer.Ref+" "+answer.Detail), " ")
 			d.apply(rules.Late{Op: details.Op, Answer: answer})
 		}
-		d.events[line] = event
+		d.Events[line] = event
 	}
-	d.row.Requests = nil
+	d.Row.Requests = nil
 }
 
 func (d *draft) reservation() provider.Reservation {
 	reservation := provider.Reservation{
-		Key: d.row.Key, Subject: d.row.Subject, IdempotencyKey: d.row.IdempotencyKey, Payload: d.row.Payload,
-		Ref: d.record.Ref, Traceparent: d.row.Traceparent, CancelRound: d.record.Facts.CancelRound,
+		Key: d.Row.Key, Subject: d.Row.Subject, IdempotencyKey: d.Row.IdempotencyKey, Payload: d.Row.Payload,
+		Ref: d.Record.Ref, Traceparent: d.Row.Traceparent, CancelRound: d.Record.Facts.CancelRound,
 	}
-	if d.record.Result != "" {
-		reservation.Result = json.RawMessage(d.record.Result)
+	if d.Record.Result != "" {
+		reservation.Result = json.RawMessage(d.Record.Result)
 	}
 	return reservation
 }
 
 func (d *draft) hasNews() bool {
-	return len(d.events) > 0 || d.record.Version != d.row.Record.Version
+	return len(d.Events) > 0 || d.Record.Version != d.Row.Record.Version
 }
 
 // finish saves what is left to save. JobWaits says that the row's job has yet to run, so that it
 // can be kept if the plan is the same.
 func (d *draft) finish(ctx context.Context, jobWaits bool) error {
-	was := d.row.Next
-	samePlan := d.next.Op == was.Op && d.next.At.IsZero() == was.At.IsZero() &&
-		(d.next.At.Equal(was.At) || !d.next.At.After(d.now) && !was.At.After(d.now))
-	keepJob := d.handedOver || samePlan && (jobWaits || d.next.At.IsZero())
-	if keepJob && !d.hasNews() && d.record == d.row.Record {
+	was := d.Row.Next
+	samePlan := d.Next.Op == was.Op && d.Next.At.IsZero() == was.At.IsZero() &&
+		(d.Next.At.Equal(was.At) || !d.Next.At.After(d.now) && !was.At.After(d.now))
+	keepJob := d.handedOver || samePlan && (jobWaits || d.Next.At.IsZero())
+	if keepJob && !d.hasNews() && d.Record == d.Row.Record {
 		return nil
 	}
 	return d.save(ctx, !keepJob)
@@ -108,17 +104,17 @@ func (d *draft) finish(ctx context.Context, jobWaits bool) error {
 
 // save commits the draft. To hand over is to leave the next step, if there is one, to a new job.
 func (d *draft) save(ctx context.Context, handOver bool) error {
-	r, was := d.route, d.row.Record
-	change := &store.Change{
-		Row: d.row, Record: d.record, Next: d.next, QuietAt: r.policy.QuietAt(&d.record),
-		Events: d.events, Consumed: d.consumed, NewJob: handOver && !d.next.At.IsZero(),
+	r, was := d.route, d.Row.Record
+	d.Change = store.Change{ // anew, since the store tells each change by a token of its own
+		Row: d.Row, Record: d.Record, Next: d.Next, QuietAt: r.policy.QuietAt(&d.Record),
+		Events: d.Events, Consumed: d.Consumed, NewJob: handOver && !d.Next.At.IsZero(),
 	}
-	if err := r.persist(ctx, func() error { return r.reservations.Save(ctx, change) }); err != nil {
+	if err := r.persist(ctx, func() error { return r.reservations.Save(ctx, &d.Change) }); err != nil {
 		return err
 	}
-	d.events, d.consumed, d.savedAt, d.handedOver = nil, nil, change.Clock, handOver
-	if d.record.Version != was.Version {
-		r.announce(d.row.Key, &was, &d.record)
+	d.Events, d.Consumed, d.handedOver = nil, nil, handOver
+	if d.Record.Version != was.Version {
+		r.announce(d.Row.Key, &was, &d.Record)
 	}
 	return nil
 }

@@ -20,13 +20,13 @@ func (r *route) drive(job, alive context.Context, id, jobID int64) error {
 	var overtaken bool
 	return r.edit(alive, id, jobID, func(d *draft) error {
 		// A job can have two workers, if a crash undid its fetch. They must not take each other's claims for ever.
-		if d.row.JobID != jobID || overtaken && d.record.Claim.Op != "" {
+		if d.Row.JobID != jobID || overtaken && d.Record.Claim.Op != "" {
 			return nil
 		}
 		overtaken = true // if this is read again
 		d.apply(rules.Wake{})
 		d.applyRequests()
-		for d.next.Due(d.now) && !d.handedOver {
+		for d.Next.Due(d.now) && !d.handedOver {
 			if err := r.step(job, alive, d); err != nil {
 				return err
 			}
@@ -37,7 +37,7 @@ func (r *route) drive(job, alive context.Context, id, jobID int64) error {
 
 // step makes the next call, unless it turns out that it cannot or must not be made.
 func (r *route) step(job, alive context.Context, d *draft) error {
-	op := d.next.Op
+	op := d.Next.Op
 	// The wait at the gate can be long, and what is known must not wait with it.
 	if d.hasNews() {
 		if err := d.save(alive, false); err != nil {
@@ -49,7 +49,7 @@ func (r *route) step(job, alive context.Context, d *draft) error {
 	if errors.Is(err, gate.ErrTurnedAway) {
 		return r.passOn(job, alive, d)
 	}
-	if err != nil || d.record.Claim.Op == "" {
+	if err != nil || d.Record.Claim.Op == "" {
 		return err
 	}
 	err = r.settle(alive, d, answer, took)
@@ -60,7 +60,7 @@ func (r *route) step(job, alive context.Context, d *draft) error {
 		}, took)
 	}
 	if err != nil && !errors.Is(err, store.ErrConflict) {
-		r.log.Error("an answer was not recorded, and counts as unknown", zap.String("key", d.row.Key), zap.String("operation", string(op)),
+		r.log.Error("an answer was not recorded, and counts as unknown", zap.String("key", d.Row.Key), zap.String("operation", string(op)),
 			zap.String("outcome", string(answer.Outcome)), zap.String("ref", answer.Ref), zap.Error(err))
 	}
 	return err
@@ -73,7 +73,7 @@ func (r *route) passOn(job, alive context.Context, d *draft) error {
 		return err
 	}
 	r.waker.stir()
-	for until := time.Now().Add(rand.N(time.Minute)); time.Now().Before(until) && r.gate.Probing(d.next.Op); {
+	for until := time.Now().Add(rand.N(time.Minute)); time.Now().Before(until) && r.gate.Probing(d.Next.Op); {
 		if !sleep(job, 250*time.Millisecond) {
 			break
 		}
@@ -83,8 +83,8 @@ func (r *route) passOn(job, alive context.Context, d *draft) error {
 
 // claimAndSend leaves the draft without a claim if the call cannot be built or is no longer wanted.
 func (r *route) claimAndSend(job, alive context.Context, d *draft) (_ rules.Answer, took time.Duration, _ error) {
-	op := d.next.Op
-	pass, err := r.gate.Enter(job, op, d.record.Attempts == 0 || d.record.Review != "")
+	op := d.Next.Op
+	pass, err := r.gate.Enter(job, op, d.Record.Attempts == 0 || d.Record.Review != "")
 	if err != nil {
 		return rules.Answer{}, 0, err
 	}
@@ -97,7 +97,7 @@ func (r *route) claimAndSend(job, alive context.Context, d *draft) (_ rules.Answ
 		}
 	}()
 
-	if err := r.persist(alive, func() error { return r.reservations.LoadPayload(alive, d.row) }); err != nil {
+	if err := r.persist(alive, func() error { return r.reservations.LoadPayload(alive, d.Row) }); err != nil {
 		return answer, 0, err
 	}
 	call, err := r.provider.Prepare(op, d.reservation())
@@ -106,17 +106,17 @@ func (r *route) claimAndSend(job, alive context.Context, d *draft) (_ rules.Answ
 		return answer, 0, nil
 	}
 	d.apply(rules.Ready{Op: op, Fingerprint: call.Fingerprint})
-	if d.record.Claim.Op == "" {
+	if d.Record.Claim.Op == "" {
 		return answer, 0, nil
 	}
 	if err := d.save(alive, false); err != nil {
 		return answer, 0, err
 	}
 
-	deadline := d.savedAt.Local(d.record.Claim.Deadline)
+	deadline := d.Clock.Local(d.Record.Claim.Deadline)
 	sendBy := deadline
-	if op == rules.Create && !d.record.Deadline.IsZero() && d.record.Deadline.Before(d.record.Claim.Deadline) {
-		sendBy = d.savedAt.Local(d.record.Deadline)
+	if op == rules.Create && !d.Record.Deadline.IsZero() && d.Record.Deadline.Before(d.Record.Claim.Deadline) {
+		sendBy = d.Clock.Local(d.Record.Deadline)
 	}
 	started := time.Now()
 	if !started.Before(sendBy) { // not the provider's fault, so the breaker does not hear of it
@@ -135,17 +135,17 @@ func (r *route) claimAndSend(job, alive context.Context, d *draft) (_ rules.Answ
 // settle records an answer under the draft's claim or, if that was taken away, as a late one.
 func (r *route) settle(ctx context.Context, d *draft, answer rules.Answer, took time.Duration) error {
 	d.revert()
-	claim := d.record.Claim
-	d.events = append(d.events, store.Event{
+	claim := d.Record.Claim
+	d.Events = append(d.Events, store.Event{
 		At: claim.At, Operation: string(claim.Op), Outcome: string(answer.Outcome), Detail: answer.Detail,
 		HTTPStatus: answer.HTTPStatus, Duration: took,
 	})
 	d.apply(rules.Answered{Answer: answer})
 	// A call that must wait for a breaker does so in its own operation's queue.
-	err := d.save(ctx, !d.next.Due(d.now) || r.gate.Probing(d.next.Op))
+	err := d.save(ctx, !d.Next.Due(d.now) || r.gate.Probing(d.Next.Op))
 	if errors.Is(err, store.ErrConflict) {
-		r.log.Warn("an answer came after its claim was taken away", zap.String("key", d.row.Key), zap.String("outcome", string(answer.Outcome)))
-		if err := r.persist(ctx, func() error { return r.reservations.FileLate(ctx, d.row.ID, claim.Op, answer) }); err != nil {
+		r.log.Warn("an answer came after its claim was taken away", zap.String("key", d.Row.Key), zap.String("outcome", string(answer.Outcome)))
+		if err := r.persist(ctx, func() error { return r.reservations.FileLate(ctx, d.Row.ID, claim.Op, answer) }); err != nil {
 			return err
 		}
 	}

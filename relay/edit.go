@@ -37,12 +37,12 @@ func (r *route) edit(ctx context.Context, id, jobID int64, change func(*draft) e
 
 // moveLine gives the next its turn, if the reservation has left its line or waits in it.
 func (r *route) moveLine(ctx context.Context, d *draft) error {
-	inLine := d.record.Status == rules.Pending || d.record.Status == rules.Unknown
-	if d.row.OrderingKey == "" || inLine && !d.record.Blocked {
+	inLine := d.Record.Status == rules.Pending || d.Record.Status == rules.Unknown
+	if d.Row.OrderingKey == "" || inLine && !d.Record.Blocked {
 		return nil
 	}
 	defer r.waker.wake("first_" + r.name) // a line moves one at a time, so each wait for a poll would add up
-	return r.persist(ctx, func() error { return r.reservations.Promote(d.row.OrderingKey) })
+	return r.persist(ctx, func() error { return r.reservations.Promote(d.Row.OrderingKey) })
 }
 
 // persist repeats a database operation until it has an answer or ctx ends. Giving the job back
@@ -73,16 +73,16 @@ func (r *route) tend(ctx context.Context, id int64) error {
 	}
 	return r.edit(ctx, id, 0, func(d *draft) error {
 		switch {
-		case d.row.JobEnded != nil:
-			d.apply(*d.row.JobEnded)
-		case d.record.Claim.Op == "":
+		case d.Row.JobEnded != nil:
+			d.apply(*d.Row.JobEnded)
+		case d.Record.Claim.Op == "":
 			d.apply(rules.Tick{})
-		case len(d.row.Requests) > 0:
+		case len(d.Row.Requests) > 0:
 			return errCallInFlight
 		default:
 			return nil
 		}
 		d.applyRequests()
-		return d.finish(ctx, d.row.JobEnded == nil)
+		return d.finish(ctx, d.Row.JobEnded == nil)
 	})
 }

@@ -110,8 +110,13 @@ func withGrownStack(ctx context.Context, _ *rivertype.JobRow, work func(context.
 	return work(ctx)
 }
 
+// growStack(0) needs room for the frame, and spends no time on clearing it.
+//
 //go:noinline
 func growStack(i int) byte {
+	if i == 0 {
+		return 0
+	}
 	var frame [8 << 10]byte
 	return frame[i]
 }
