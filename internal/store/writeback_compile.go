@@ -19,7 +19,7 @@ var writeBackTemplates = template.Must(template.New("").Parse(sqlFile("write_bac
 
 // statementParts fill the templates. Postgres has quoted each name and literal in them.
 type statementParts struct {
-	Columns              string
+	Columns, ViewColumns string
 	Recursive, With, SQL string
 
 	Table, ID, Status, Ref      string
@@ -35,10 +35,7 @@ func (p statementParts) render(name string) string {
 	return text.String()
 }
 
-// Our columns' collation would keep a join from using the service's indexes.
-const changesColumnsSQL = `
-SELECT string_agg(format(CASE attcollation WHEN 0 THEN 'r.%I' ELSE 'r.%I COLLATE "default" AS %1$I' END, attname), ', ' ORDER BY attnum)
-FROM pg_attribute WHERE attrelid = 'outbox.reservations'::regclass AND attnum > 0`
+var changesColumnsSQL = sqlFile("write_back_columns")
 
 // compileWriteBack returns nil for a spec that writes nothing.
 func (s *Store) compileWriteBack(ctx context.Context, provider string, spec WriteBack) (*writeBack, error) {
@@ -56,7 +53,7 @@ func (s *Store) compileWriteBack(ctx context.Context, provider string, spec Writ
 	}
 	defer func() { _ = tx.Rollback(ctx) }()
 	var parts statementParts
-	if err := tx.QueryRow(ctx, changesColumnsSQL).Scan(&parts.Columns); err != nil {
+	if err := tx.QueryRow(ctx, changesColumnsSQL).Scan(&parts.Columns, &parts.ViewColumns); err != nil {
 		return nil, fmt.Errorf("list the columns of changes: %w", err)
 	}
 	if w.custom {

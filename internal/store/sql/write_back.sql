@@ -4,7 +4,7 @@
 
 {{define "changes"}}changes AS NOT MATERIALIZED (SELECT {{.Columns}}
     FROM unnest(current_setting('outbox.changes')::bigint[]) changed (changed_id),
-         LATERAL (SELECT * FROM outbox.reservations WHERE id = changed_id LIMIT 1) r
+         LATERAL (SELECT {{.ViewColumns}} FROM outbox.reservations WHERE id = changed_id LIMIT 1) r
     WHERE r.provider = $1)
 {{end}}
 
