@@ -56,7 +56,7 @@ var contenders = []*contender{
 		command: runPeer,
 	},
 	{
-		name: dbosName, label: "DBOS Transact", share: 8, roughRate: 700, install: installDBOS, manySQL: sqlFile("many_dbos"),
+		name: dbosName, label: "DBOS Transact", share: 1, roughRate: 1500, install: installDBOS, manySQL: sqlFile("many_dbos"),
 		oneSQL: sqlFile("one_dbos"), command: runPeer,
 	},
 }

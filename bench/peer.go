@@ -30,7 +30,7 @@ var bestTuning = map[string]tuning{
 	tuned:      {Workers: 2000, Pool: 16, Cooldown: 40 * time.Millisecond, GOGC: 400},
 	lean:       {Workers: 2000, Pool: 16, Cooldown: 40 * time.Millisecond, GOGC: 400},
 	documented: {Workers: 100, Pool: 32, Cooldown: river.FetchCooldownDefault, GOGC: 400},
-	dbosName:   {Workers: 1000, Pool: 32, Cooldown: 80 * time.Millisecond, GOGC: 1600},
+	dbosName:   {Workers: 2000, Pool: 16, Cooldown: 80 * time.Millisecond, GOGC: 1600},
 }
 
 func (t tuning) or(other tuning) tuning {
@@ -89,6 +89,10 @@ func (p *peerCmd) Run(ctx context.Context) error {
 		return fmt.Errorf("read DATABASE_URL: %w", err)
 	}
 	config.MaxConns = int32(p.Tune.Pool)
+	if p.Name == dbosName { // its table of steps starts empty, and a plan made then would scan all of it for each step
+		config.ConnConfig.RuntimeParams["enable_seqscan"] = "off"
+		config.ConnConfig.RuntimeParams["jit"] = "off" // or that setting would have small scans compiled
+	}
 	if p.pool, err = pgxpool.NewWithConfig(ctx, config); err != nil {
 		return fmt.Errorf("connect: %w", err)
 	}
