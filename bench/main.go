@@ -24,7 +24,7 @@ type cli struct {
 
 // runCmd holds the flags. A zero number leaves each scenario its own value.
 type runCmd struct {
-	Scenario    []string          `short:"s" default:"quick" enum:"${scenarios}" help:"What to measure: ${enum}. \"table\" is all but quick, errors, tune, interfaces and the soaks."`
+	Scenario    []string          `short:"s" default:"quick" enum:"${scenarios}" help:"What to measure: ${enum}. \"table\" is all but quick, errors, https, tune, interfaces and the soaks."`
 	Peers       []string          `short:"p" enum:"${peers}" help:"Who runs, instead of each scenario's own list: ${enum}."`
 	Orders      int               `short:"n" help:"The backlog. Slow peers get a stated share of it."`
 	Runs        int               `short:"r" help:"Runs for each row, interleaved."`

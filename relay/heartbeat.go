@@ -97,13 +97,7 @@ func (h *heart) reap(ctx context.Context) error {
 			r.log.Warn("a dead replica's locks may delay its recovery", zap.Error(err))
 		}
 	}
-	var working []int64
-	for job := range r.working.Range {
-		if id, ok := job.(int64); ok {
-			working = append(working, id)
-		}
-	}
-	jobs, err := r.store.Reap(ctx, pulse.At, working)
+	jobs, err := r.store.Reap(ctx, pulse.At, r.working.list())
 	h.restUntil = time.Now().Add(h.reapings.rest(time.Since(began)))
 	if jobs > 0 {
 		r.log.Warn("recovered jobs that nobody was working", zap.Int("jobs", jobs))

@@ -87,8 +87,8 @@ func (r *Relay) work(jobID int64, args jobArgs, do func(*route) error) error {
 	if route == nil {
 		return river.JobCancel(fmt.Errorf("provider %q does not belong in this queue", args.Provider))
 	}
-	r.working.Store(jobID, nil)
-	defer r.working.Delete(jobID)
+	r.working.add(jobID)
+	defer r.working.remove(jobID)
 	r.waker.stir()
 	defer r.waker.stir()
 

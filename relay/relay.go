@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -72,7 +71,7 @@ type Relay struct {
 	names   []string // of the routes
 	waker   *waker
 
-	working  sync.Map // the ids of the jobs being worked
+	working  workingSet
 	lastBeat atomic.Pointer[time.Time]
 }
 
