@@ -119,6 +119,8 @@ func runPeer(ctx context.Context, t *trial, databaseURL string) (*exec.Cmd, erro
 	if err != nil {
 		return nil, fmt.Errorf("find this program: %w", err)
 	}
+	// As in the relay, since a plan made while a table is empty would go on scanning all of it.
+	databaseURL += "&enable_seqscan=off&jit=off"
 	return command(ctx, self, databaseURL, "peer", t.contender.name, t.provider.URL, "--ca-file="+t.caFile,
 		"--workers", strconv.Itoa(t.tune.Workers), "--pool", strconv.Itoa(t.tune.Pool),
 		"--cooldown", t.tune.Cooldown.String(), "--gogc", strconv.Itoa(t.tune.GOGC)), nil

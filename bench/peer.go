@@ -89,10 +89,6 @@ func (p *peerCmd) Run(ctx context.Context) error {
 		return fmt.Errorf("read DATABASE_URL: %w", err)
 	}
 	config.MaxConns = int32(p.Tune.Pool)
-	if p.Name == dbosName { // its table of steps starts empty, and a plan made then would scan all of it for each step
-		config.ConnConfig.RuntimeParams["enable_seqscan"] = "off"
-		config.ConnConfig.RuntimeParams["jit"] = "off" // or that setting would have small scans compiled
-	}
 	if p.pool, err = pgxpool.NewWithConfig(ctx, config); err != nil {
 		return fmt.Errorf("connect: %w", err)
 	}
