@@ -52,14 +52,10 @@ func (s *Store) compileWriteBack(ctx context.Context, provider string, spec Writ
 		return nil, fmt.Errorf("begin: %w", err)
 	}
 	defer func() { _ = tx.Rollback(ctx) }()
-	var parts statementParts
-	if err := tx.QueryRow(ctx, changesColumnsSQL).Scan(&parts.Columns, &parts.ViewColumns); err != nil {
-		return nil, fmt.Errorf("list the columns of changes: %w", err)
-	}
 	if w.custom {
-		err = w.addStatements(ctx, tx, parts, spec.Statements)
+		err = w.addStatements(ctx, tx, spec.Statements)
 	} else {
-		err = w.addTable(ctx, tx, parts, spec)
+		err = w.addTable(ctx, tx, spec)
 	}
 	if err == nil {
 		err = w.rehearse(ctx, tx, spec.Source)
@@ -70,10 +66,13 @@ func (s *Store) compileWriteBack(ctx context.Context, provider string, spec Writ
 	return w, nil
 }
 
-func (w *writeBack) addStatements(ctx context.Context, tx pgx.Tx, parts statementParts, scripts []string) error {
+func (w *writeBack) addStatements(ctx context.Context, tx pgx.Tx, scripts []string) error {
 	for _, script := range scripts {
 		for _, statement := range splitStatements(script) {
-			parts.Recursive, parts.With, parts.SQL = statement.recursive, statement.with, statement.body
+			parts := statementParts{Recursive: statement.recursive, With: statement.with, SQL: statement.body}
+			if err := tx.QueryRow(ctx, changesColumnsSQL, parts.With+parts.SQL).Scan(&parts.Columns, &parts.ViewColumns); err != nil {
+				return fmt.Errorf("list the columns of changes: %w", err)
+			}
 			sql := parts.render("plain")
 			described, err := tx.Conn().PgConn().Prepare(ctx, "", sql, nil)
 			if err != nil {
@@ -95,7 +94,8 @@ func (w *writeBack) addStatements(ctx context.Context, tx pgx.Tx, parts statemen
 
 var describeTableSQL = sqlFile("write_back_table")
 
-func (w *writeBack) addTable(ctx context.Context, tx pgx.Tx, parts statementParts, spec WriteBack) error {
+func (w *writeBack) addTable(ctx context.Context, tx pgx.Tx, spec WriteBack) error {
+	var parts statementParts
 	var statuses, names []string
 	for _, status := range rules.Statuses() {
 		statuses, names = append(statuses, string(status)), append(names, cmp.Or(spec.Map[string(status)], string(status)))

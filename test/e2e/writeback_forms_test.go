@@ -125,7 +125,7 @@ func TestTheLongFormTakesSQLAsPeopleWriteIt(t *testing.T) {
 func TestChangesHasEveryColumnOfTheViewInItsOrder(t *testing.T) {
 	t.Parallel()
 	s := newShop(t)
-	s.Exec("CREATE TABLE seen (LIKE outbox.reservations); ALTER TABLE orders ADD whole jsonb")
+	s.Exec("CREATE TABLE seen (LIKE outbox.reservations); ALTER TABLE orders ADD whole jsonb, ADD notes text")
 	s.GrantRelay("INSERT ON seen")
 	s.provider(sim.Config{}, sim.Block{})
 	s.Exec(`INSERT INTO orders VALUES ('o-1'), ('o-2');
@@ -133,9 +133,11 @@ func TestChangesHasEveryColumnOfTheViewInItsOrder(t *testing.T) {
 	s.StartRelay(func(o *relay.Options) {
 		o.Routes[0].WriteBack = relay.WriteBack{Statements: []string{
 			"INSERT INTO seen TABLE changes", "UPDATE orders o SET whole = to_jsonb(c) FROM changes c WHERE o.id = c.subject",
+			"UPDATE orders o SET notes = c.PAYLOAD ->> 'notes' FROM changes c WHERE o.id = c.subject",
 		}}
 	})
 	s.AwaitSettled()
+	require.Equal(t, 2, s.Count("SELECT count(*) FROM orders WHERE notes = repeat(id, 50000)"))
 	require.Equal(t, 2, s.Count("SELECT count(*) FROM outbox.reservations r JOIN seen USING (id) WHERE to_jsonb(seen) = to_jsonb(r)"))
 	require.Equal(t, 2, s.Count("SELECT count(*) FROM outbox.reservations r JOIN orders o ON o.id = r.key WHERE o.whole = to_jsonb(r)"))
 }
